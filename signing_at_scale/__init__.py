@@ -1,0 +1,31 @@
+"""German text to sign language video: an open companion to Signing at Scale (CVPR 2022).
+
+The names below load on first use, so importing the package loads neither torch nor NumPy.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "base.errors",
+    "Pipeline": "pipeline",
+    "Pose": "pose.sequence",
+    "bleu": "metrics.text",
+    "dtw_path": "metrics.dtw",
+    "read_pose": "pose.formats",
+    "rouge_l": "metrics.text",
+    "write_pose": "pose.formats",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
