@@ -34,7 +34,7 @@ from ..nn.transformer import Size
 class TextConfig:
     """Everything that sets one text-to-gloss recipe apart."""
 
-    size: Size = Size(dropout=0.2)
+    size: Size = Size(hidden=384, dropout=0.15)
     lemmatise: bool = True
     batch_tokens: int = 1500
     learning_rate: float = 2e-3
@@ -133,10 +133,24 @@ class TextRecipe(Recipe):
         matrices, vectors = (
             [weight for weight in self.parameters() if (weight.ndim > 1) == wanted] for wanted in (True, False)
         )
+        if config.muon:
+            inner = [
+                weight for weight in matrices if weight is not self.model.embedding and weight is not self.spread.weight
+            ]
+            groups = [
+                {"params": [self.model.embedding, self.spread.weight], "weight_decay": config.weight_decay},
+                {"params": vectors, "weight_decay": 0},
+            ]
+            return {
+                "model": torch.optim.AdamW(groups, config.learning_rate, (0.9, 0.98), fused=True),
+                "muon": torch.optim.Muon(
+                    inner, config.muon, config.weight_decay, adjust_lr_fn="match_rms_adamw", ns_steps=4
+                ),
+            }
         groups = [{"params": matrices, "weight_decay": config.weight_decay}, {"params": vectors, "weight_decay": 0}]
         return {"model": torch.optim.AdamW(groups, config.learning_rate, (0.9, 0.98), fused=True)}
 
-    def step(self, batch: Batch, update: Update, step: int, used: float) -> dict[str, Tensor]:
+    def step(self, batch: Batch, update: Update, used: float) -> dict[str, Tensor]:
         source, target, config = batch["source"], batch["target"], self.config
         features, real = self.model.encode(source), target != PAD
         log_p = self.model.logits(self.model.decode(batch["previous"], features, source != PAD)[real]).log_softmax(-1)
@@ -155,14 +169,14 @@ class TextRecipe(Recipe):
                 spotted, target, (source != PAD).sum(1), real.sum(1) - 1, PAD, "sum", zero_infinity=True
             )
             losses["ctc"] = config.ctc * summed / real.sum()
-        update("model", torch.stack(list(losses.values())).sum())
+        update(torch.stack(list(losses.values())).sum(), "model", *["muon"] * bool(config.muon))
         return losses
 
     def review(self, averaged, folder, record):
         S, T = self.dev
         source, target = padded(S), padded(T)
         prev = torch.cat([torch.full((len(T), 1), START), target[:, :-1]], 1)
-        real = target > UNKNOWN
+        real = (target > UNKNOWN) & (target < averaged.outputs)
         real |= target == END
         nll = functional.cross_entropy(
             averaged.logits(averaged.decode(prev, averaged.encode(source), source != PAD)[real]), target[real]

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 # %% ../../nbs/api/3_nn/01_transformer.ipynb #78d13b62
 def dropout(states: Tensor, rate: float) -> Tensor:
@@ -52,7 +51,14 @@ class Attention(nn.Module):
         queries = self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         mask = None if visible is None else visible[:, None, None]
         keys, values = remembered.unbind()
-        mixed = functional.scaled_dot_product_attention(queries, keys, values, mask, is_causal=causal)
+        if causal:
+            mask = torch.ones(keys.shape[2], keys.shape[2], dtype=torch.bool, device=keys.device).tril()
+        # Written out, and in float32: on short sequences a CPU runs this several times as fast as the fused kernel.
+        with torch.autocast(states.device.type, enabled=False):
+            scores = (queries.float() * queries.shape[-1] ** -0.5) @ keys.float().mT
+            if mask is not None:
+                scores += torch.where(mask, 0.0, -1e9)
+            mixed = (scores.softmax(-1) @ values.float()).to(queries.dtype)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
 # %% ../../nbs/api/3_nn/01_transformer.ipynb #bfd48cbb
