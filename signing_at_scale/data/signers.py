@@ -6,6 +6,7 @@
 __all__ = ['SignerClip', 'signer_clips']
 
 # %% ../../nbs/api/2_data/02_signers.ipynb #3aa40035
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def signer_clips(folder: PathLike | None = None, split: str = "train") -> list[S
             SignerClip(
                 inside(folder, row.required("path")),
                 row.required("style"),
-                row["source"].rpartition("_")[0] or row["path"],
+                re.sub(r"_\d+-\d+-rgb_front\.mp4$", "", row["source"]) or row["path"],
                 row["split"].lower() or "train",
             )
             for row in rows

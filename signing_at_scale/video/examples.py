@@ -50,7 +50,7 @@ class Examples:
     """The frames of a pack as batches. `sides` gives the picture size of successive batches, over and over."""
 
     def __init__(self, clips: Sequence[PackedClip], conditioning: str, sides: Sequence[int], batch: int) -> None:
-        self.clips, self.conditioning, self.sides, self.batch = clips, conditioning, sides, batch
+        self.conditioning, self.sides, self.batch = conditioning, sides, batch
         poses = [whole(clip.pose) for clip in clips]
         self.points = np.concatenate([pose.points / pose.size[0] for pose in poses if pose.size])
         self.hands = np.concatenate([pose.hands_found() for pose in poses])
@@ -59,6 +59,8 @@ class Examples:
         self.recording = np.unique([f"{clip.style}/{clip.recording}" for clip in clips], return_inverse=True)[1][
             self.clip
         ]
+        self.style_names, styles = np.unique([clip.style for clip in clips], return_inverse=True)
+        self.style = styles[self.clip]
         face, held = (
             np.concatenate([pose.found(FACE) for pose in poses]),
             np.array([clip.held_out for clip in clips])[self.clip],
@@ -71,9 +73,10 @@ class Examples:
         self.checked = checked if len(checked) else np.flatnonzero(self.usable)
 
     def other_frame(self, frame: int, rng: np.random.Generator) -> int:
-        """A random training frame of the same recording, or the frame itself if there is none."""
-        others = np.flatnonzero(self.usable & (self.recording == self.recording[frame]))
-        return int(rng.choice(others)) if len(others) else frame
+        """A random training frame from another clip of the same recording, or failing that of the same style."""
+        recording, style = (self.usable & (labels == labels[frame]) for labels in (self.recording, self.style))
+        choices = (recording & (self.clip != self.clip[frame]), recording, style, self.usable)
+        return int(rng.choice(np.flatnonzero(next(others for others in choices if others.any()))))
 
     def make(
         self, frames: Sequence[int] | np.ndarray, views: Sequence[np.ndarray], side: int, rng: np.random.Generator
@@ -103,8 +106,8 @@ class Examples:
     def styles(self, frames: torch.Tensor) -> dict[str, Style]:
         """Each style's body in its longest recording, with the real frame of it that is nearest to rest."""
         styles = {}
-        for name in dict.fromkeys(clip.style for clip in self.clips):
-            members = self.usable & np.array([clip.style == name for clip in self.clips])[self.clip]
+        for number, name in enumerate(self.style_names.tolist()):
+            members = self.usable & (self.style == number)
             if not members.any():
                 raise InputError(f"No frame of the style {name} shows a face.")
             chosen = np.flatnonzero(members & (self.recording == np.bincount(self.recording[members]).argmax()))

@@ -70,7 +70,7 @@ class VideoConfig:
     generator: GeneratorConfig
     views: dict[str, Weights]  # of "frame", "hands" and "face"
     sides: tuple[int, ...]  # the picture size of successive steps
-    batch: int = 12
+    batch: int = 8
     learning_rate: float = 2e-4
     discriminator_rate: float = 2e-4
     discriminator_width: int = 48
@@ -85,22 +85,21 @@ PRESETS = {
         GENERATORS["paper"],
         {"frame": Weights(perceptual=10, adversarial=1, matching=10), "hands": Weights(keypoint=1)},
         (256,),
-        batch=8,
     ),
     "default": VideoConfig(
         GENERATORS["default"],
         {
-            "frame": Weights(1.5, pixel=1, perceptual=1, adversarial=0.5),
-            "hands": Weights(1, pixel=1, perceptual=1.2, adversarial=0.6, keypoint=0.15),
-            "face": Weights(0.5, pixel=1, perceptual=1.2, adversarial=0.6),
+            "frame": Weights(1.5, pixel=1, perceptual=1.4, adversarial=0.8),
+            "hands": Weights(1, pixel=1, perceptual=1.5, adversarial=0.9, keypoint=0.3),
+            "face": Weights(0.5, pixel=1, perceptual=1.5, adversarial=0.9),
         },
         (512, 512, 256),
         learning_rate=6e-4,
-        discriminator_rate=3e-4,
+        discriminator_rate=4e-4,
         least_squares=True,
         balance=True,
         keypoint_distance=50,
-        adversarial_from=0.15,
+        adversarial_from=0.12,
     ),
 }
 PRESETS["reconstruction"] = replace(
@@ -108,7 +107,7 @@ PRESETS["reconstruction"] = replace(
     views={name: Weights(weights.view, pixel=1) for name, weights in PRESETS["default"].views.items()},
     sides=(256,),
 )
-SCHEDULE = Schedule(steps=30_000, warmup=300, cooldown=0.45, average=0.999, clip=2, save_seconds=300)
+SCHEDULE = Schedule(steps=40_000, warmup=300, cooldown=0.45, average=0.999, clip=2, save_seconds=300)
 
 # %% ../../nbs/api/7_video/10_recipe.ipynb #02671e2e
 @dataclass(frozen=True)
@@ -215,7 +214,7 @@ class SignGANRecipe(Recipe):
                     view.real,
                     None,
                 )
-            if weights.keypoint:
+            if weights.keypoint and side == min(config.sides):  # the larger size shares these layers
                 contests[name, "keypoint"] = (
                     self.discriminators["keypoints"],
                     self.keypoints(view.fake, batch),
@@ -259,15 +258,18 @@ class SignGANRecipe(Recipe):
         return logged
 
     def reconstruction(self, view: View, weights: Weights) -> dict[str, Tensor]:
-        """The terms that compare a view with the real one. VGG sees 256 pixels at most."""
-        terms = {}
+        """The terms that compare a view with the real one. SSIM and VGG see 256 pixels at most."""
+        terms, shrink = {}, view.fake.shape[-1] // 256
+
+        def small(picture: Tensor) -> Tensor:
+            return functional.avg_pool2d(picture, shrink) if shrink > 1 else picture
+
         if weights.pixel:
-            terms["pixel"] = 2 * functional.l1_loss(view.fake, view.real) + 1 - ssim(view.fake, view.real).mean()
-        if weights.perceptual:
-            shrink = max(1, view.fake.shape[-1] // 256)
-            terms["perceptual"] = self.perceptual(
-                functional.avg_pool2d(view.fake, shrink), functional.avg_pool2d(view.real, shrink)
+            terms["pixel"] = (
+                2 * functional.l1_loss(view.fake, view.real) + 1 - ssim(small(view.fake), small(view.real)).mean()
             )
+        if weights.perceptual:
+            terms["perceptual"] = self.perceptual(small(view.fake), small(view.real))
         return terms
 
     def review(self, averaged: nn.Module, folder: Path, record: dict[str, Any]) -> dict[str, float]:
@@ -298,7 +300,7 @@ def preview(recipe: SignGANRecipe, generator: Generator, styles: dict[str, Style
     with atomic(path) as partial_path:
         Image.fromarray(np.vstack([np.hstack(list(row)) for row in rows])).save(partial_path, quality=92)
     side = min(recipe.config.sides)
-    fake, real, batch = painted(4 * recipe.config.batch, side)
+    fake, real, batch = painted(8 * recipe.config.batch, side)
     patches = square_pixels(batch["hand_joints"][:, :, KNUCKLE], side, max(7, round(30 * side / 256)))
     return {
         "held-out SSIM": ssim(fake, real).mean().item(),
