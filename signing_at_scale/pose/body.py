@@ -60,7 +60,9 @@ def make_reference(poses: Sequence[Pose]) -> Body:
     everything = Pose(
         np.concatenate([clip.points for clip in clips]), np.concatenate([clip.confidence for clip in clips])
     )
-    average = Body.of(everything[everything.found(FACE) & everything.found(HIPS)])
+    seen = everything[everything.found(FACE) & everything.found(HIPS)]
+    opening = np.ptp(seen.points[:, CONTOURS["mouth"][[5, 15]], 1], axis=1)
+    average = Body.of(seen[opening <= np.percentile(opening, 15)])
     hands = everything.points[everything.found(HANDS[0]), HANDS[0]]
     hands = hands[(hands[:, 0, 1] > 0.9) & (hands[:, KNUCKLE, 0] < hands[:, 0, 0])]
     hands = hands - hands[:, :1]

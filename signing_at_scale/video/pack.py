@@ -6,7 +6,6 @@
 __all__ = ['PackedClip', 'Pack', 'decode_frames']
 
 # %% ../../nbs/api/7_video/07_pack.ipynb #e2ebb640
-import lzma
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,23 +19,11 @@ from ..base.errors import InputError, needs_extra
 from ..base.files import PathLike
 from ..base.progress import progress
 from ..base.storage import restore, store
+from ..pose.compression import expand, squeeze
 from ..pose.sequence import Pose
-from ..pose.skeleton import JOINTS
 from .hands import Graph
 
 # %% ../../nbs/api/7_video/07_pack.ipynb #e71e3c04
-def _squeeze(pose: Pose) -> np.ndarray:
-    steps = np.concatenate([pose.points * [4, 4, 1], pose.confidence[..., None] > 0], axis=-1).round().astype(np.int16)
-    differences = np.diff(steps, axis=0, prepend=np.int16(0)).transpose(2, 0, 1).ravel()
-    return np.frombuffer(lzma.compress(differences.tobytes()), np.uint8)
-
-
-def _expand(stored: np.ndarray, fps: float, side: int) -> Pose:
-    differences = np.frombuffer(lzma.decompress(stored.tobytes()), np.int16).reshape(4, -1, JOINTS)
-    steps = differences.transpose(1, 2, 0).cumsum(axis=0, dtype=np.int16).astype(np.float32)
-    return Pose(steps[..., :3] / np.array([4, 4, 1], np.float32), steps[..., 3], fps, (side, side))
-
-# %% ../../nbs/api/7_video/07_pack.ipynb #2dd19925
 @dataclass(frozen=True, eq=False)
 class PackedClip:
     """One square clip, as the bytes of a video file, with its pose. A `held_out` clip is for choosing, not for training."""
@@ -63,7 +50,7 @@ class Pack:
         arrays = {f"vgg/{name}": weight.astype(np.float16) for name, weight in self.vgg.items()}
         arrays |= {f"hand/{name}": weight for name, weight in self.hand_weights.items()}
         for number, clip in enumerate(self.clips):
-            arrays |= {f"video/{number}": clip.video, f"pose/{number}": _squeeze(clip.pose)}
+            arrays |= {f"video/{number}": clip.video, f"pose/{number}": squeeze(clip.pose)}
         clips = [[clip.pose.fps, clip.style, clip.recording, clip.held_out] for clip in self.clips]
         store(path, "training pack", {"side": self.side, "clips": clips, "hand_steps": self.hand_steps}, arrays)
 
@@ -76,12 +63,12 @@ class Pack:
             for prefix in ("vgg/", "hand/")
         )
         clips = [
-            PackedClip(arrays[f"video/{number}"], _expand(arrays[f"pose/{number}"], fps, info["side"]), *rest)
+            PackedClip(arrays[f"video/{number}"], expand(arrays[f"pose/{number}"], fps, (info["side"],) * 2), *rest)
             for number, (fps, *rest) in enumerate(info["clips"])
         ]
         return cls(clips, info["side"], vgg, info["hand_steps"], hand)
 
-# %% ../../nbs/api/7_video/07_pack.ipynb #a66beb69
+# %% ../../nbs/api/7_video/07_pack.ipynb #f957dd53
 def _decode(clip: PackedClip, frames: torch.Tensor, folder: Path) -> None:
     with needs_extra("train"):
         import cv2
