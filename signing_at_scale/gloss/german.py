@@ -148,12 +148,14 @@ _TYPOGRAPHY = str.maketrans(
 
 
 def sentences(text: str) -> list[list[str]]:
-    """The sentences of `text`, each as its words, with numbers, units and abbreviations written out."""
+    """The sentences of `text`, each as its words, with numbers, units and abbreviations written out. An emoji is a word."""
     text = re.sub(r"(?<=\d)(?=[¼½¾])", " und ", text.translate(_TYPOGRAPHY))
     text = " ".join(re.sub(r"\n\s*\n", " . ", unicodedata.normalize("NFKC", text)).split())
     for pattern, replacement in _RULES:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)  # type: ignore[call-overload]
-    found = (re.findall(r"[^\W_]+", sentence) for sentence in re.split(r"[.!?;]", text))
+    found = (
+        re.findall(r"[^\W_]+|[\u2600-\u27bf\U0001f300-\U0001faff]", sentence) for sentence in re.split(r"[.!?;]", text)
+    )
     return [words for words in found if words]
 
 # %% ../../nbs/api/5_gloss/01_german.ipynb #994e1f3a

@@ -63,7 +63,7 @@ PRESETS = {
         ),
         Schedule(steps=3200, warmup=100, average=0.995),
         4,
-        Decoding(beams=8, samples=32, guards=True),
+        Decoding(beams=8, guards=True),
     ),
 }
 

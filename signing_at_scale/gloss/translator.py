@@ -8,7 +8,6 @@ __all__ = ['MAX_CHARACTERS', 'LONGEST', 'Decoding', 'Translation', 'Translator']
 # %% ../../nbs/api/5_gloss/08_translator.ipynb #7190f25d
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any
 
 import torch
@@ -17,15 +16,14 @@ from torch import nn
 from ..base.errors import InputError
 from ..base.files import PathLike, asset
 from ..base.progress import progress
-from .consensus import consensus
 from .experience import Experience
 from .german import sentences
 from .guards import guard
 from .model import GlossDecoder, TextToGloss, padded
 from .rules import Word, by_rules, read_words
-from .vocabulary import END, START, Vocabulary, lemmas_of, split_compound
-from ..nn.checkpoint import Precision, load_weights, save_weights
-from ..nn.search import beam_search, sample
+from .vocabulary import END, PAD, START, Vocabulary, lemmas_of, split_compound
+from ..nn.checkpoint import Precision, choose_device, load_weights, save_weights
+from ..nn.search import beam_search
 from ..nn.transformer import Size
 
 MAX_CHARACTERS = 100_000  # of one text
@@ -34,23 +32,31 @@ LONGEST = 60  # words that the model takes at once
 # %% ../../nbs/api/5_gloss/08_translator.ipynb #ede46f70
 @dataclass(frozen=True)
 class Decoding:
-    """How glosses are found. One beam and no samples is the paper's greedy decoding."""
+    """How glosses are found. One beam is the paper's greedy decoding."""
 
     beams: int = 1
-    length_penalty: float = 1.5
-    samples: int = 0  # for consensus decoding
-    temperature: float = 0.7
+    length_penalty: float = 1.0
     guards: bool = False
 
 
 @dataclass(frozen=True)
 class Translation:
-    """One sentence. `method` is "model" or "rules", and `repairs` names the guards that changed the model's output."""
+    """One sentence, translated by the `method` "model" or "rules"."""
 
     text: str
     glosses: list[str]
     method: str
-    repairs: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)  # the guards that changed the model's output
+    unsigned: list[str] = field(default_factory=list)  # the articles and the like that the rules left out
+
+
+def _word_by_word(source: Sequence[str], words: Sequence[Word]) -> Translation:
+    return Translation(
+        " ".join(source),
+        by_rules(words),
+        "rules",
+        unsigned=[word.written.lower() for word in words if not word.glosses],
+    )
 
 # %% ../../nbs/api/5_gloss/08_translator.ipynb #4f5a4a6e
 @dataclass(frozen=True, eq=False)
@@ -75,15 +81,16 @@ class Translator:
         for first in progress(range(0, len(order), batch), "translating"):
             numbers = order[first : first + batch]
             source = padded([encoded[number] for number in numbers]).to(self.models[0].embedding.device)
-            decoder, limits = partial(GlossDecoder, self.models, source), (source > 0).sum(dim=1) + 5
-            beams = beam_search(decoder(), limits, START, END, settings.beams, settings.length_penalty)
-            best = (
-                map(consensus, beams, sample(decoder(), limits, START, END, settings.samples, settings.temperature))
-                if settings.samples
-                else (beam[0] for beam in beams)
+            beams = beam_search(
+                GlossDecoder(self.models, source),
+                (source != PAD).sum(dim=1) + 5,
+                START,
+                END,
+                settings.beams,
+                settings.length_penalty,
             )
             results |= {
-                number: [self.vocabulary.tokens[token] for token in tokens] for number, tokens in zip(numbers, best)
+                number: [self.vocabulary.tokens[token] for token in best] for number, (best, *_) in zip(numbers, beams)
             }
         return [results[number] for number in range(len(encoded))]
 
@@ -135,10 +142,7 @@ class Translator:
                 if self.decoding.guards
                 else Translation(" ".join(source), glosses, "model")
             )
-        return [
-            [done.get(source) or Translation(" ".join(source), by_rules(read[source]), "rules") for source in sources]
-            for sources in split
-        ]
+        return [[done.get(source) or _word_by_word(source, read[source]) for source in sources] for sources in split]
 
     def save(self, path: PathLike, precision: Precision = "int8") -> None:
         """Write everything to one file."""
@@ -160,5 +164,5 @@ class Translator:
         info, weights = load_weights(path or asset("translator.safetensors"), "translator")
         vocabulary = Vocabulary(**{**info["vocabulary"], "tokens": tuple(info["vocabulary"]["tokens"])})
         models = [TextToGloss(vocabulary, Size(**info["size"])) for _ in range(info["members"])]
-        nn.ModuleList(models).eval().to(device).load_state_dict(weights)
+        nn.ModuleList(models).eval().to(choose_device(device)).load_state_dict(weights)
         return cls(models, vocabulary, Experience(**info["experience"]), Decoding(**info["decoding"]), info["training"])

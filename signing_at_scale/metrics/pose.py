@@ -12,6 +12,7 @@ import numpy as np
 
 from .bootstrap import Estimate, bootstrap, ratio
 from .dtw import dtw_path
+from ..pose.sequence import stretched
 from ..pose.skeleton import HANDS, MANUAL
 
 # %% ../../nbs/api/4_metrics/04_pose.ipynb #3acdf30a
@@ -34,7 +35,8 @@ def pose_statistics(produced: np.ndarray, real: np.ndarray) -> dict[str, tuple[f
     """The numerator and denominator of each metric, for one pair."""
     jerks = _wrist_differences(produced, 3)
     return {
-        "DTW error": (dtw_error(produced, real) * len(real), len(real)),
+        "DTW error": (dtw_error(stretched(produced, len(real)), real) * len(real), len(real)),
+        "DTW error, own length": (dtw_error(produced, real) * len(real), len(real)),
         "length ratio": (len(produced), len(real)),
         "wrist travel ratio": (_wrist_differences(produced, 1).sum(), _wrist_differences(real, 1).sum()),
         "jerk": (jerks.sum(), jerks.size),

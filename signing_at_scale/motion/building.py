@@ -123,8 +123,8 @@ def build_lexicon(
     language: str = UNDETERMINED,
     mirror: bool | None = None,
     workers: int | None = None,
-) -> None:
-    """Write a lexicon folder from a folder of videos or poses. `mirror` defaults to whether the signer is left-handed."""
+) -> bool:
+    """Write a lexicon folder from a folder of videos or poses. Return `mirror`, by default whether the signer is left-handed."""
     source, target = Path(source), Path(target)
     if target.resolve().is_relative_to(source.resolve()) or source.resolve().is_relative_to(target.resolve()):
         raise InputError(f"Write the lexicon to a folder apart from {source}.")
@@ -189,10 +189,11 @@ def build_lexicon(
         ],
         rows,
     )
+    return mirror
 
 # %% ../../nbs/api/6_motion/09_building.ipynb #708e49f8
 def build_bundled(target: PathLike) -> None:
-    """Write the two bundled lexicons to `target`, from the data folder."""
+    """Write the two bundled lexicons to `target`, from the data folder and on the installed reference body."""
     sentences = [sentence for split in read_corpus().values() for sentence in split]
     save_lexicon(cut_lexicon("phoenix14t", sentences, takes=3), Path(target, "phoenix14t.safetensors"))
     with TemporaryDirectory() as folder:

@@ -35,7 +35,7 @@ def _predict(model: FSNet, signs: Sequence[Sign]) -> tuple[list[np.ndarray], np.
     batch = collate([frame_inputs(sequence) | {"tokens": model.tokens([sign.gloss for sign in signs])}])
     encoded = model.encode(batch["tokens"])
     keep = np.split(model(batch, encoded)[0].sigmoid().numpy(), sequence.bounds[1:-1])
-    return keep, model.durations(encoded)[0].numpy() if model.config.durations else np.array(
+    return keep, model.durations(batch["tokens"])[0].numpy() if model.durations else np.array(
         [part.sum() for part in keep]
     )
 
@@ -69,7 +69,7 @@ def _firmness(sequence: Interpolated, times: np.ndarray, counts: np.ndarray) -> 
         counts[owners] - since < np.minimum(needed[owners + 1], limit)
     )
     between = sequence.places[0][times.round().astype(int).clip(0, len(sequence.owners) - 1)]
-    return np.where(between, 0, np.where(free, 0.02, np.where(spelled, 20, 2)))
+    return np.where(between, 0, np.where(free, 0.1, np.where(spelled, 50, 10)))
 
 
 def _with_rest(points: np.ndarray, firmness: np.ndarray) -> np.ndarray:

@@ -35,17 +35,13 @@ class MotionConfig:
 
     model: FSNetConfig = FSNetConfig()
     batch: int = 8  # sentences with frames
-    timed_batch: int = 64  # sentences for the duration head
+    timed_batch: int = 256  # sentences for the duration head
     learning_rate: float = 1e-3
-    weight_decay: float = 0.01
     gloss_dropout: float = 0.1
-    quantile: float = 0.54
+    quantile: float = 0.53
 
 
-PRESETS = {
-    "paper": MotionConfig(),
-    "default": MotionConfig(FSNetConfig(durations=True), batch=3, learning_rate=2e-3, weight_decay=0.1),
-}
+PRESETS = {"paper": MotionConfig(), "default": MotionConfig(FSNetConfig(durations=True), batch=4)}
 SCHEDULE = Schedule(steps=1200, warmup=50, average=0.99, mixed_precision=False)
 
 # %% ../../nbs/api/6_motion/11_recipe.ipynb #911bce34
@@ -74,18 +70,19 @@ class MotionBatches:
         if not self.real and not self.retimed:
             raise InputError("No training sentence has a pose or gloss timings.")
         self.real_share = max(0.1 * bool(self.real), len(self.real) / (len(self.real) + len(self.retimed)))
-        self.timed = [
+        timed = [
             self._durations([timing.gloss for timing in sentence.timings], durations_of(sentence))
             for sentence in sentences
             if sentence.timings
         ]
-        self.timed = self.timed or [
+        timed = timed or [
             self._durations(
                 [sign.gloss for sign in example.sequence.signs],
                 np.bincount(example.sequence.owners, example.keep * example.scored),
             )
             for example in self.real
         ]
+        self.timed_tokens, self.durations = (pad_sequence(list(column), batch_first=True) for column in zip(*timed))
 
     def _durations(self, glosses: Sequence[str], frames: np.ndarray) -> tuple[Tensor, Tensor]:
         return self.model.tokens(glosses), torch.tensor(
@@ -112,18 +109,11 @@ class MotionBatches:
                 retimed_example(self.retimed[number], self.dictionary, self.config.model.gap, rng) for number in numbers
             ]
         batch = collate([self._inputs(example) for example in examples])
-        tokens, frames = zip(
-            *(self.timed[number] for number in rng.integers(len(self.timed), size=self.config.timed_batch))
-        )
-        batch |= {
-            "timed tokens": pad_sequence(list(tokens), batch_first=True),
-            "durations": pad_sequence(list(frames), batch_first=True),
-        }
-        for name in ("tokens", "timed tokens"):
-            batch[name][
-                torch.from_numpy(rng.random(batch[name].shape) < self.config.gloss_dropout) & (batch[name] != PAD)
-            ] = UNKNOWN
-        return batch
+        batch["tokens"][
+            torch.from_numpy(rng.random(batch["tokens"].shape) < self.config.gloss_dropout) & (batch["tokens"] != PAD)
+        ] = UNKNOWN
+        rows = torch.from_numpy(rng.integers(len(self.durations), size=self.config.timed_batch))
+        return batch | {"timed tokens": self.timed_tokens[rows], "durations": self.durations[rows]}
 
 # %% ../../nbs/api/6_motion/11_recipe.ipynb #a36bdf94
 class MotionRecipe(Recipe):
@@ -131,20 +121,23 @@ class MotionRecipe(Recipe):
 
     model: FSNet
 
-    def __init__(self, model: FSNet, config: MotionConfig) -> None:
+    def __init__(self, model: FSNet, config: MotionConfig, timed_signs: int) -> None:
         super().__init__()
+        self.timed_signs = max(1, timed_signs)
         self.model, self.config, self.settings = (
             model,
             config,
-            {"configuration": asdict(config), "vocabulary": model.glosses},
+            {"configuration": asdict(config), "corpus": timed_signs, "vocabulary": model.glosses},
         )
 
     def optimizers(self) -> dict[str, torch.optim.Optimizer]:
-        return {
-            "model": torch.optim.AdamW(
-                self.parameters(), self.config.learning_rate, weight_decay=self.config.weight_decay, fused=True
-            )
-        }
+        network = [weight for name, weight in self.model.named_parameters() if not name.startswith("durations")]
+        optimizers = {"network": torch.optim.AdamW(network, self.config.learning_rate, fused=True)}
+        return (
+            {**optimizers, "durations": torch.optim.Adam(self.model.durations.parameters(), 5e-3, fused=True)}
+            if self.model.durations
+            else {**optimizers}
+        )
 
     def step(self, batch: Batch, update: Update, used: float) -> dict[str, Tensor]:
         logits, scored = self.model(batch, self.model.encode(batch["tokens"])), batch["scored"].float()
@@ -154,14 +147,11 @@ class MotionRecipe(Recipe):
             )
             / scored.sum().clamp(min=1)
         }
-        if self.config.model.durations:
-            short = (batch["durations"] - self.model.durations(self.model.encode(batch["timed tokens"])))[
-                batch["durations"] > 0
-            ]
-            losses["duration"] = torch.maximum(
-                self.config.quantile * short, (self.config.quantile - 1) * short
-            ).sum() / max(1, len(short))
-        update(torch.stack(list(losses.values())).sum(), "model")
+        update(losses["selection"], "network")
+        if self.model.durations:
+            short = (batch["durations"] - self.model.durations(batch["timed tokens"]))[batch["durations"] > 0]
+            losses["duration"] = (short.abs() + (2 * self.config.quantile - 1) * short).sum() / max(1, len(short))
+            update(losses["duration"] + self.model.durations.penalty() / self.timed_signs, "durations")
         return losses
 
     def review(self, averaged: nn.Module, folder: Path, record: dict[str, Any]) -> dict[str, float]:
@@ -189,5 +179,6 @@ def train_fsnet(
     )
     torch.manual_seed(schedule.seed)
     model = FSNet(sorted({fold(gloss) for gloss, count in counts.items() if count >= 3}), config.model)
-    train(MotionRecipe(model, config), MotionBatches(sentences, dictionary, model, config, withheld), schedule, folder)
+    batches = MotionBatches(sentences, dictionary, model, config, withheld)
+    train(MotionRecipe(model, config, int((batches.durations > 0).sum())), batches, schedule, folder)
     return FSNet.load(Path(folder, "fsnet.safetensors"))

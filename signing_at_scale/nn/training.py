@@ -29,7 +29,7 @@ from ..base.errors import InputError, needs_extra
 from ..base.files import PathLike
 from ..base.progress import progress
 from ..base.storage import restore, store
-from .checkpoint import choose_device, has_fast_bfloat16
+from .checkpoint import choose_device, fast_precision
 
 with needs_extra("train"):
     from accelerate import Accelerator
@@ -179,8 +179,7 @@ class Run:
         torch.clear_autocast_cache()
 
     def _learn(self, batch: Batch, used: float) -> dict[str, Tensor]:
-        mixed = self.schedule.mixed_precision and has_fast_bfloat16(self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+        with fast_precision(self.device, self.schedule.mixed_precision):
             return {name: value.detach().float() for name, value in self.recipe.step(batch, self.update, used).items()}
 
     def advance(self, batch: Batch) -> dict[str, Tensor]:

@@ -70,12 +70,12 @@ def make_reference(poses: Sequence[Pose]) -> Body:
     flat = np.mean(flat * np.exp(1j * (np.radians(140) - np.angle(flat[:, [KNUCKLE]]))), axis=0)
     shape = np.stack([flat.real, flat.imag, hands[..., 2].mean(axis=0)], axis=-1)
     shape *= average.hand_size / np.linalg.norm(shape - shape[HAND_PARENTS], axis=-1).sum()
-    points, left = average.points, np.r_[ELBOWS[0], WRISTS[0], HANDS[0]]
+    points, left = Pose.certain(average.points[None]).normalised().points[0], np.r_[ELBOWS[0], WRISTS[0], HANDS[0]]
     points[left] = [[0.72, 0.72, -0.4], [0.48, 1.04, -1], *(shape + [0.48, 1.04, 0])]
     points[MIRROR[left]] = points[left] * [-1, 1, 1]
     points[SHOULDERS, 2] = 0
     points[FACE, 2] -= points[FACE, 2].mean()
-    return average
+    return Body(points, average.hand_size)
 
 
 def save_body(body: Body, path: PathLike) -> None:

@@ -96,8 +96,8 @@ def videos_in(folder: Path) -> list[Path]:
     )
 
 
-def extract_all(targets: Mapping[Path, Path], widen: float = 1, workers: int | None = None) -> None:
-    """Write the pose of each video to its target path. Failures are raised together at the end."""
+def extract_all(targets: Mapping[Path, Path], widen: float = 1, workers: int | None = None) -> int:
+    """Write the pose of each video to its target path, and count those written. Failures are raised together at the end."""
     if len(set(targets.values())) < len(targets):
         raise InputError("Two videos differ only in their ending, and would share one pose file. Rename one.")
     due = {
@@ -106,7 +106,7 @@ def extract_all(targets: Mapping[Path, Path], widen: float = 1, workers: int | N
         if not target.exists() or target.stat().st_mtime < video.stat().st_mtime
     }
     if not due:
-        return
+        return 0
     with ProcessPoolExecutor(min(len(due), workers or os.cpu_count() or 1), get_context("spawn")) as pool:
         jobs = [pool.submit(_extract_to, video, target, widen) for video, target in due.items()]
         try:
@@ -120,3 +120,4 @@ def extract_all(targets: Mapping[Path, Path], widen: float = 1, workers: int | N
             raise error
     if errors:
         raise InputError(f"{len(errors)} of {len(due)} videos failed. " + " ".join(sorted(set(map(str, errors)))))
+    return len(due)

@@ -186,8 +186,12 @@ class Generator(nn.Module):
         return self.style_encoder(functional.avg_pool2d(style, style.shape[-1] // 64))
 
     def forward(self, pose: Tensor, style: Tensor, centres: Tensor) -> Tensor:
-        """Paint (batch, channels, side, side) `pose`. `centres` are the (batch, 3, 2) pixel positions of face and hands."""
-        side, code = pose.shape[-1], self.style_code(style)
+        """Paint (batch, channels, side, side) `pose`. `centres` are the (batch, 3, 2) pixel positions of face and hands.
+
+        `style` is one image for each pose, or one for all.
+        """
+        side, code = pose.shape[-1], self.style_code(style).expand(len(pose), -1)
+        style = style.expand(len(pose), -1, -1, -1)
         fine = side > self.config.side
         painted = (
             self.body(torch.cat([pose, style.to(pose.dtype)], dim=1), code, fine)
