@@ -20,6 +20,7 @@ from .base.errors import InputError
 from .base.files import PathLike, asset
 from .base.media import write_video
 from .base.progress import progress
+from .base.spelling import fold
 from .gloss.translator import Translation, Translator
 from .motion.dictionary import Dictionary
 from .motion.fsnet import FSNet
@@ -82,9 +83,14 @@ class Pipeline:
 
     @cached_property
     def _words(self) -> tuple[dict[str, str], set[str]]:
-        """Every lexicon's words, and the user's own. A word that a better lexicon has as a gloss stays that gloss."""
-        words = {word: gloss for lexicon in reversed(self.dictionary.lexicons) for word, gloss in lexicon.words.items()}
-        return words, {word for lexicon in self.own_lexicons for word in lexicon.words}
+        """The gloss for each word that has a sign, and which of the words are the user's own."""
+        own = {word: gloss for lexicon in reversed(self.own_lexicons) for word, gloss in lexicon.words.items()}
+        bundled = {
+            word: gloss if word == fold(gloss) else word
+            for lexicon in bundled_lexicons()
+            for word, gloss in lexicon.words.items()
+        }
+        return bundled | own, set(own)
 
     def translate(self, texts: Sequence[str]) -> list[list[Translation]]:
         """The translated sentences of each text."""

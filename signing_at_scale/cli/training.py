@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 from zlib import crc32
 
+from ..base.devices import choose_device
 from ..base.files import asset
 from .main import note
-from ..nn.checkpoint import choose_device
 from ..nn.training import Schedule, with_budget
 
 CONSENT = "SignGAN learns to show the people in these videos doing things they never did. Train only on people who have agreed to that."

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from ..base.devices import choose_device
 from ..base.progress import progress
 from ..data.signers import SignerClip
 from ..metrics.bootstrap import Estimate, bootstrap, ratio
 from ..metrics.image import Inception, Moments, Perceptual, fid, flicker, hand_ssim, ssim
-from ..nn.checkpoint import choose_device
 from ..pose.sequence import Pose
 from ..pose.skeleton import FACE, HANDS, KNUCKLE
 from ..video.generator import from_bytes
@@ -84,7 +84,7 @@ def video_scores(
     sums = defaultdict[tuple[str, str], np.ndarray](lambda: np.zeros((len(clips), 2)))
     for number, (clip, pose) in enumerate(zip(progress(clips, "scoring video"), poses_of(clips, cache))):
         frames, pose = cropped(clip.video, pose, side)
-        complete, before = pose.found(FACE) & pose.hands_found().all(axis=1), None
+        complete, before = pose.found(FACE) & pose.hands_found().all(axis=1), list[np.ndarray]()
         for index, (real, *generated) in enumerate(
             zip(frames, *(system(pose, clip.style, side) for system in systems.values()))
         ):
@@ -94,7 +94,7 @@ def video_scores(
                 collector.add(frame)
             joints = np.stack([pose.points[index, hand, :2] for hand in HANDS])
             for column, (name, frame) in enumerate(zip(systems, generated)):
-                values = {"flicker": flicker([before[1][column], frame], [before[0], real])} if before else {}
+                values = {"flicker": flicker([before[1 + column], frame], [before[0], real])} if before else {}
                 if index % every == 0 and complete[index]:
                     values |= {"SSIM": ssim(frame, real), "hand SSIM": hand_ssim(frame, real, joints[:, KNUCKLE])}
                     values |= {
@@ -103,7 +103,7 @@ def video_scores(
                     }
                 for measure, value in values.items():
                     sums[name, measure][number] += value, 1
-            before = real, generated
+            before = [real, *generated]
     scores = {name: dict[str, Estimate | float]() for name in systems}
     for (name, measure), rows in sums.items():
         scores[name][measure] = bootstrap(rows[rows[:, 1] > 0], ratio)

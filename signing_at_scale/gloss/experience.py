@@ -28,10 +28,12 @@ def _pairs(lemmas: Sequence[str]) -> list[str]:
 class Experience:
     """`brings` lists the glosses that a lemma makes more likely, and `usual` the one that translates it, if any does."""
 
+    sentences: int
     counts: dict[str, int]
     pairs: list[str]
     brings: dict[str, list[str]]
     usual: dict[str, str]
+    reliable: list[str]  # lemmas whose usual gloss is nearly always signed
 
     @classmethod
     def of(cls, texts: Sequence[Sequence[str]], glosses: Sequence[Sequence[str]]) -> "Experience":
@@ -40,20 +42,27 @@ class Experience:
         together = Counter(
             (lemma, gloss) for text, signed in zip(texts, glosses) for lemma in set(text) for gloss in set(signed)
         )
-        brings, usual = defaultdict(list), {}
+        brings, usual, reliable = defaultdict(list), dict[str, str](), set()
         for (lemma, gloss), count in sorted(
             together.items(), key=lambda item: (item[1] / (lemmas[item[0][0]] + signs[item[0][1]]), item[0])
         ):
             share, related = (
                 count / lemmas[lemma],
-                len(commonprefix([lemma, gloss])) >= min(4, len(gloss) + 1, len(lemma) + 1),
+                len(commonprefix([lemma, gloss])) >= max(3, min(4, len(gloss)), len(lemma) - 4),
             )
             if lemma == gloss or (count >= 2 and share >= 0.15 and share >= 2 * signs[gloss] / len(texts)):
                 brings[lemma].append(gloss)
             if count >= 3 and usual.get(lemma) != lemma and (lemma == gloss or (related and share >= 0.4)):
                 usual[lemma] = gloss
+                if share >= 0.7 and count >= 30:
+                    reliable.add(lemma)
         return cls(
-            dict(sorted(lemmas.items())), sorted({pair for text in texts for pair in _pairs(text)}), dict(brings), usual
+            len(texts),
+            dict(sorted(lemmas.items())),
+            sorted({pair for text in texts for pair in _pairs(text)}),
+            dict(brings),
+            usual,
+            sorted(reliable),
         )
 
     @cached_property
@@ -64,6 +73,10 @@ class Experience:
         """The share of a sentence's neighbouring pairs that occur in the corpus."""
         pairs = _pairs(lemmas)
         return sum(pair in self._known_pairs for pair in pairs) / len(pairs)
+
+    def is_rare(self, lemma: str) -> bool:
+        """Whether a lemma is in fewer than about one sentence in 500."""
+        return self.counts.get(lemma, 0) <= self.sentences / 500
 
     def supported(self, lemmas: Sequence[str]) -> set[str]:
         """The glosses that some word of a sentence accounts for."""

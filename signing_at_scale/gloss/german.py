@@ -8,6 +8,7 @@ __all__ = ['WEEKDAYS', 'MONTHS', 'sentences', 'german_spelling', 'lemma', 'is_no
 # %% ../../nbs/api/5_gloss/01_german.ipynb #3caaa2be
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache, lru_cache
 from itertools import product
 
@@ -114,7 +115,7 @@ def _any_of(options: dict[str, str]) -> str:
     )
 
 # %% ../../nbs/api/5_gloss/01_german.ipynb #fba32634
-_RULES = [
+_RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<![\d.])(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)\b", _date),
     (r"\b(\d{1,2})\. ?- ?(?=\d{1,2}\.)", lambda match: _say(str(int(match[1])), ordinal=True) + " bis "),
     (r"(?<![\d.])(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4}|\d\d)?(?!\d)", _date),
@@ -152,7 +153,7 @@ def sentences(text: str) -> list[list[str]]:
     text = re.sub(r"(?<=\d)(?=[¼½¾])", " und ", text.translate(_TYPOGRAPHY))
     text = " ".join(re.sub(r"\n\s*\n", " . ", unicodedata.normalize("NFKC", text)).split())
     for pattern, replacement in _RULES:
-        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)  # type: ignore[call-overload]
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
     found = (
         re.findall(r"[^\W_]+|[\u2600-\u27bf\U0001f300-\U0001faff]", sentence) for sentence in re.split(r"[.!?;]", text)
     )
@@ -167,26 +168,32 @@ def _lemmatizer() -> Lemmatizer:
     return Lemmatizer()
 
 
+def _lookup(spelling: str) -> str | None:
+    return DictionaryLookupStrategy().get_lemma(spelling, "de")
+
+
 @lru_cache(maxsize=65536)
 def german_spelling(folded: str) -> str | None:
     """The dictionary's spelling of a folded word, in lower case, or None if it has none."""
     pieces = re.split("(ae|oe|ue|ss)", folded.lower(), maxsplit=5)
     for choice in product(*((piece, _RESTORED[piece]) if piece in _RESTORED else (piece,) for piece in pieces)):
-        if DictionaryLookupStrategy().get_lemma("".join(choice), "de"):
+        if _lookup("".join(choice)):
             return "".join(choice)
     return None
 
 
-def lemma(word: str) -> str:
-    """The lemma of a word, in gloss spelling. An unknown word is its own lemma."""
+def lemma(word: str, noun: bool = False) -> str:
+    """The lemma of a word in gloss spelling, read as a `noun` where it could be one. An unknown word is its own lemma."""
     spelling = german_spelling(fold(word))
+    if spelling and noun:
+        return fold(_lookup(spelling.title()) or spelling)
     return fold(_lemmatizer().lemmatize(spelling, "de") if spelling else word)
 
 
 def is_noun(word: str) -> bool:
     """Whether a word is a noun or a name. A word that the dictionary lacks counts as one."""
     spelling = german_spelling(fold(word))
-    return spelling is None or (DictionaryLookupStrategy().get_lemma(spelling, "de") or "").istitle()
+    return spelling is None or (_lookup(spelling.title() if word.istitle() else spelling) or "").istitle()
 
 # %% ../../nbs/api/5_gloss/01_german.ipynb #10f8f974
 _COUNTED = {"GRAD", "UHR", "PROZENT", "BIS", "MILLION", "MILLIARDE", "METER", "ZENTIMETER", "EURO"}

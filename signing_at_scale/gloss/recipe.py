@@ -62,7 +62,7 @@ PRESETS = {
             Size(hidden=384, dropout=0.2), True, 2000, 5e-3, weight_decay=0.25, consistency=1, ctc=0.3, muon=True
         ),
         Schedule(steps=3200, warmup=100, average=0.995),
-        4,
+        3,
         Decoding(beams=8, guards=True),
     ),
 }

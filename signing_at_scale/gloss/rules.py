@@ -6,11 +6,12 @@
 __all__ = ['UNSIGNED', 'Word', 'read_words', 'by_rules']
 
 # %% ../../nbs/api/5_gloss/06_rules.ipynb #4e5e3606
-from collections.abc import Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..base.spelling import fold
-from .german import MONTHS, WEEKDAYS, lemma, number_in
+from .german import MONTHS, WEEKDAYS, is_noun, lemma, number_in
 
 # %% ../../nbs/api/5_gloss/06_rules.ipynb #227c72c0
 def _words(text: str) -> frozenset[str]:
@@ -32,6 +33,9 @@ _FORMS = {
 _BASE = {form: base for base, forms in _FORMS.items() for form in forms.split()}
 _BASE |= {day + ending: day for day in WEEKDAYS for ending in ("", "S")} | {month: month for month in MONTHS}
 _DAYTIMES = ("MORGEN", "FRUEH", "VORMITTAG", "MITTAG", "NACHMITTAG", "ABEND", "NACHT")
+_DETERMINERS = _words("DER DIE DAS DEN DEM DES EIN EINE EINEN EINEM EINER EINES IM AM ZUM ZUR VOM BEIM INS") | _words(
+    " ".join(_FORMS[base] for base in ("MEIN", "DEIN", "KEIN", "UNSER"))
+)
 _NAMING = _words("HERR HERRN FRAU DOKTOR PROFESSOR FAMILIE HEISSE HEISST HEISSEN NAMENS")
 
 # %% ../../nbs/api/5_gloss/06_rules.ipynb #7b497e4e
@@ -42,21 +46,33 @@ class Word:
     written: str
     lemma: str
     glosses: tuple[str, ...]
+    noun: bool = False
 
 
-def _base_form(word: str, before: str) -> str:
+def _base_form(typed: str, before: str, signed: Container[str]) -> str:
+    word, determined = fold(typed), before in _DETERMINERS
     if word in _BASE:
         return _BASE[word]
     base = lemma(word)
-    return word if before in _NAMING or not base.replace("-", "").isalpha() else base
+    if base not in signed and (typed.istitle() or determined):
+        base = lemma(word, noun=True)
+    may_be_name = (
+        typed.istitle() and word == base + "S" and not determined and base not in signed
+    )  # Andreas is not Andrea
+    return (
+        word
+        if (before in _NAMING and typed[0].isupper()) or may_be_name or not base.replace("-", "").isalpha()
+        else base
+    )
 
 
 def read_words(words: Sequence[str], lexicon: Mapping[str, str], usual: Mapping[str, str]) -> list[Word]:
     """Gloss each word. `lexicon` maps folded words and phrases to glosses, and `usual` is the corpus's choice for a lemma."""
     folded, read, index = [fold(word) for word in words], [], 0
+    signed = ChainMap[str, str](lexicon, usual)  # type: ignore[arg-type]
     while index < len(folded):
         word, span = folded[index], 1
-        base = _base_form(word, folded[index - 1] if index else "")
+        base = _base_form(words[index], folded[index - 1] if index else "", signed)
         phrases = (
             (length, "-".join(folded[index : index + length])) for length in range(min(5, len(folded) - index), 1, -1)
         )
@@ -75,7 +91,7 @@ def read_words(words: Sequence[str], lexicon: Mapping[str, str], usual: Mapping[
             glosses = []
         else:
             glosses = [(word not in _BASE and lexicon.get(word)) or lexicon.get(base) or usual.get(base, base)]
-        read.append(Word(word, base, tuple(glosses)))
+        read.append(Word(word, base, tuple(glosses), is_noun(words[index] if index else word)))
         index += span
     return read
 

@@ -13,20 +13,23 @@ from typing import Any
 import torch
 from torch import nn
 
+from ..base.devices import choose_device
 from ..base.errors import InputError
 from ..base.files import PathLike, asset
 from ..base.progress import progress
+from ..base.spelling import is_negation
 from .experience import Experience
 from .german import sentences
-from .guards import guard
+from .guards import guard, number_mismatches
 from .model import GlossDecoder, TextToGloss, padded
 from .rules import Word, by_rules, read_words
 from .vocabulary import END, PAD, START, Vocabulary, lemmas_of, split_compound
-from ..nn.checkpoint import Precision, choose_device, load_weights, save_weights
+from ..nn.checkpoint import Precision, load_weights, save_weights
 from ..nn.search import beam_search
 from ..nn.transformer import Size
 
 MAX_CHARACTERS = 100_000  # of one text
+
 LONGEST = 60  # words that the model takes at once
 
 # %% ../../nbs/api/5_gloss/08_translator.ipynb #ede46f70
@@ -75,7 +78,7 @@ class Translator:
         encoded = [self.vocabulary.encode(self.vocabulary.read(words)) for words in sources]
         order, results, settings = (
             sorted(range(len(encoded)), key=lambda number: len(encoded[number])),
-            {},
+            dict[int, list[str]](),
             self.decoding,
         )
         for first in progress(range(0, len(order), batch), "translating"):
@@ -102,20 +105,31 @@ class Translator:
 
     def _in_domain(self, source: Sequence[str], words: Sequence[Word]) -> bool:
         meaningful = [word for word in words if word.glosses]
-        unknown = sum(not self._knows(word.lemma) for word in meaningful) / max(1, len(meaningful))
+        rare = sum(
+            all(map(self.experience.is_rare, self.vocabulary.read([word.written]))) for word in meaningful
+        ) / max(1, len(meaningful))
         return (
-            2 < len(source) <= LONGEST
-            and bool(meaningful)
-            and self.experience.familiarity(lemmas_of(source)) - unknown >= 0.3
+            len(source) <= LONGEST and bool(meaningful) and self.experience.familiarity(lemmas_of(source)) - rare >= 0.2
         )
 
     def _checked(
         self, source: Sequence[str], words: Sequence[Word], glosses: list[str], own: Collection[str]
     ) -> Translation | None:
-        lemmas = lemmas_of(source)
-        supported = self.experience.supported([*lemmas, *self.vocabulary.read(source), *by_rules(words)])
+        experience, plain = self.experience, by_rules(words)
+        if any(map(is_negation, plain)) and not any(map(is_negation, glosses)):
+            return None  # the model may have paraphrased it, so adding NICHT could reverse the meaning
+        if number_mismatches(glosses, words) > 1:
+            return None  # too much to patch
+        supported = experience.supported([*self.vocabulary.read(source), *lemmas_of(source), *plain])
         invented = sum(gloss not in supported for gloss in glosses) / len(glosses)
-        if invented > self.experience.familiarity(lemmas) - 0.3:
+        meaningful = [word for word in words if word.glosses]
+        lost = sum(
+            experience.supported([*self.vocabulary.read([word.written]), *word.glosses]).isdisjoint(glosses)
+            for word in meaningful
+        ) / len(meaningful)
+        if (
+            invented + lost > experience.familiarity(lemmas_of(source)) - max(0, 16 - len(source)) / 32
+        ):  # long ones are paraphrased
             return None
         repaired, repairs = guard(glosses, words, self.experience, own, self._knows)
         return Translation(" ".join(source), repaired, "model", repairs) if repaired else None
@@ -146,7 +160,7 @@ class Translator:
 
     def save(self, path: PathLike, precision: Precision = "int8") -> None:
         """Write everything to one file."""
-        parts = {
+        parts: dict[str, Any] = {
             "vocabulary": self.vocabulary,
             "experience": self.experience,
             "decoding": self.decoding,

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from ..base.devices import fast_precision
 from ..base.errors import needs_extra
-from ..nn.checkpoint import fast_precision, pretrained
+from ..base.pretrained import pretrained
 
 with needs_extra("evaluate"):
     import lpips
@@ -90,7 +91,7 @@ class Inception:
             model.fc = torch.nn.Identity()
             self.network = model
         self.standard = weights == "standard"
-        self.network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network.eval().to(device).to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[np.ndarray]) -> np.ndarray:

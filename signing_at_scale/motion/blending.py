@@ -85,7 +85,7 @@ def blend(points: np.ndarray, firmness: np.ndarray) -> np.ndarray:
     )
     loose, turns, bones, lengths = (flat.reshape(part.shape) for flat, part in zip(relaxed, parts))
 
-    bones, result = _unit(bones) * np.abs(lengths), np.empty_like(points)
+    bones, result = _unit(bones) * lengths.clip(parts[-1].min(axis=0), parts[-1].max(axis=0)), np.empty_like(points)
     result[:, _LOOSE] = loose
     result[:, 2:4] = result[:, :2] + bones[:, :2]
     result[:, 4:6] = result[:, 2:4] + bones[:, 2:4]

@@ -149,7 +149,8 @@ def build_lexicon(
         pose = standardised(read_pose(extracted.get(path, path)))
         spans.append(sign_span(pose.points))
         signs.append(pose[np.arange(len(pose))[spans[-1]]])
-    if mirror := is_left_handed([sign.points for sign in signs]) if mirror is None else mirror:
+    mirror = is_left_handed([sign.points for sign in signs]) if mirror is None else mirror
+    if mirror:
         signs = [sign.mirrored() for sign in signs]
     words, takes, rows = _words(source, files), defaultdict(list), []
     for number, path in enumerate(files):

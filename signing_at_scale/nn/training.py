@@ -25,11 +25,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from ..base.devices import choose_device, fast_precision
 from ..base.errors import InputError, needs_extra
 from ..base.files import PathLike
 from ..base.progress import progress
 from ..base.storage import restore, store
-from .checkpoint import choose_device, fast_precision
 
 with needs_extra("train"):
     from accelerate import Accelerator

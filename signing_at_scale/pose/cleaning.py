@@ -47,7 +47,7 @@ def filled(pose: Pose) -> Pose:
         shape = points[:, hand] - wrist
         for joint in np.flatnonzero(
             (pose.confidence[found, hand] == 0).any(axis=0)
-        ):  # single joints, as OpenPose loses them
+        ).tolist():  # single joints, as OpenPose loses them
             shape[:, joint] = _bridged(
                 shape[:, joint], found & pose.found([hand.start + joint]), shape[:, max(joint - 1, 0)] * bool(joint)
             )

@@ -9,7 +9,7 @@ __all__ = ['OPENPOSE_BODY', 'SKELS', 'SLRTP', 'from_layout', 'from_openpose', 'a
 import numpy as np
 
 from .sequence import Pose
-from .skeleton import BODY, CONTOURS, FACE, HANDS, JOINTS, SHOULDERS
+from .skeleton import BODY, CONTOURS, FACE, HANDS, JOINTS
 
 # %% ../../nbs/api/1_pose/06_layouts.ipynb #149b7773
 OPENPOSE_BODY = [5, 2, 6, 3, 7, 4, 12, 9]
@@ -74,7 +74,11 @@ def assemble(values: np.ndarray, fps: float, size: tuple[int, int] | None) -> Po
     values = np.where(usable, values, 0).astype(np.float32)
     pose = Pose(values[..., :3].copy(), values[..., 3].copy(), fps, size)
     depth = pose.points[..., 2]
-    for part, origin in ((BODY, SHOULDERS), (FACE, FACE), *((hand, [hand.start]) for hand in HANDS)):
+    for part, origin in (
+        (BODY, slice(0, 2)),
+        (FACE, FACE),
+        *((hand, slice(hand.start, hand.start + 1)) for hand in HANDS),
+    ):
         depth[:, part] -= depth[:, origin].mean(axis=1, keepdims=True)
     depth *= _depth_factor(pose) * usable[..., 0]
     return pose

@@ -107,7 +107,9 @@ def smoothed(values: np.ndarray, sigma: float) -> np.ndarray:
         return values
     weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
     extended = values[np.arange(-reach, len(values) + reach).clip(0, len(values) - 1)]
-    return sum(weight * extended[shift : shift + len(values)] for shift, weight in enumerate(weights / weights.sum()))
+    return np.asarray(
+        sum(weight * extended[shift : shift + len(values)] for shift, weight in enumerate(weights / weights.sum()))
+    )
 
 
 def eased(share: np.ndarray) -> np.ndarray:

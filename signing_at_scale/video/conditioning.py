@@ -104,7 +104,9 @@ def sketch(points: np.ndarray, hands: np.ndarray, speeds: np.ndarray, side: int)
         for hand in drawn:
             _draw_hand(canvas, points[HANDS[hand]], hand, unit, speeds[hand])
         canvas.finish()
-    return np.stack(layers.view(np.uint32)[..., 0], axis=-1).view(np.uint8)  # joins the layers four bytes at a time
+    return np.stack(list(layers.view(np.uint32)[..., 0]), axis=-1).view(
+        np.uint8
+    )  # joins the layers four bytes at a time
 
 # %% ../../nbs/api/7_video/01_conditioning.ipynb #ee48e386
 CHANNELS = {"sketch": 8, "heat maps": len(_LINES)}

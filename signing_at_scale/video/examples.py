@@ -13,7 +13,7 @@ import torch
 
 from ..base.errors import InputError
 from ..nn.training import Batch
-from ..pose.body import Body, reference_body
+from ..pose.body import Body
 from ..pose.cleaning import whole
 from ..pose.sequence import Pose
 from ..pose.skeleton import FACE, HANDS, MIRROR
@@ -21,7 +21,7 @@ from .conditioning import condition, hand_speeds, part_centres
 from .pack import PackedClip
 from .styles import Style
 
-# %% ../../nbs/api/7_video/09_examples.ipynb #9e4e8231
+# %% ../../nbs/api/7_video/09_examples.ipynb #55df96b9
 def random_view(rng: np.random.Generator) -> np.ndarray:
     """A (2, 3) map from a frame to a varied one, in coordinates from -1 to 1."""
     if rng.random() < 0.3:
@@ -37,7 +37,7 @@ def in_view(points: np.ndarray, view: np.ndarray, side: int) -> np.ndarray:
     moved = np.c_[(((points[:, :2] * 2 - 1) @ view[:, :2].T + view[:, 2]) + 1) / 2, points[:, 2]] * side
     return moved[MIRROR] if np.linalg.det(view[:, :2]) < 0 else moved
 
-# %% ../../nbs/api/7_video/09_examples.ipynb #9ff08458
+# %% ../../nbs/api/7_video/09_examples.ipynb #fd408c0e
 class Examples:
     """The frames of a pack as batches. `sides` gives the picture size of successive batches, over and over."""
 
@@ -96,7 +96,7 @@ class Examples:
         )
 
     def styles(self, frames: torch.Tensor) -> dict[str, Style]:
-        """Each style's body in its longest recording, with the real frame of it that is nearest to rest."""
+        """Each style's body in its longest recording, with a median of its frames, which has no moving arms and little noise."""
         styles = {}
         for number, name in enumerate(self.style_names.tolist()):
             members = self.usable & (self.style == number)
@@ -107,8 +107,8 @@ class Examples:
             confidence[:, HANDS[0]], confidence[:, HANDS[1]] = self.hands[chosen, :1], self.hands[chosen, 1:]
             pose = Pose(self.points[chosen], confidence)
             (x, y), width = pose.anchor()
-            distance = np.abs(pose.normalised().points[:, :6, :2] - reference_body().points[:6, :2]).sum(axis=(1, 2))
-            styles[name] = Style(
-                frames[chosen[distance.argmin()]].cpu().numpy(), Body.of(pose.normalised()), (float(x), float(y)), width
-            )
+            image = np.median(
+                frames[chosen[np.linspace(0, len(chosen) - 1, 31).astype(int)]].cpu().numpy(), axis=0
+            ).astype(np.uint8)
+            styles[name] = Style(image, Body.of(pose.normalised()), (float(x), float(y)), width)
         return styles

@@ -7,7 +7,7 @@ __all__ = ['STYLE_CODE', 'GENERATORS', 'Block', 'Shape', 'UNet', 'square_pixels'
            'from_bytes', 'to_bytes', 'from_conditioning']
 
 # %% ../../nbs/api/7_video/02_generator.ipynb #400efb90
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -143,10 +143,17 @@ class GeneratorConfig:
         """The picture sizes it can paint."""
         return (self.side, 2 * self.side) if self.body.fine_blocks else (self.side,)
 
+    def coarse(self) -> "GeneratorConfig":
+        """The same generator without the levels that only the larger size uses."""
+        shapes: dict[str, Any] = {
+            name: Shape(shape.stride, shape.widths) for name, shape in vars(self).items() if isinstance(shape, Shape)
+        }
+        return replace(self, **shapes)
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "GeneratorConfig":
         """The inverse of `dataclasses.asdict`."""
-        shapes = {
+        shapes: dict[str, Any] = {
             name: Shape(**{**value, "widths": tuple(value["widths"])})
             for name, value in stored.items()
             if isinstance(value, dict)

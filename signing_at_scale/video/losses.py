@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..base.errors import needs_extra
-from ..nn.checkpoint import pretrained
+from ..base.pretrained import pretrained
 
 with needs_extra("train"):
     from torchvision.models.vgg import make_layers

@@ -19,6 +19,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..base.errors import InputError
 from ..base.files import PathLike, atomic
 from ..nn.training import Batch, Recipe, Schedule, Update, place, train
 from ..pose.body import reference_body
@@ -104,6 +105,7 @@ PRESETS = {
 }
 PRESETS["reconstruction"] = replace(
     PRESETS["default"],
+    generator=GENERATORS["default"].coarse(),
     views={name: Weights(weights.view, pixel=1) for name, weights in PRESETS["default"].views.items()},
     sides=(256,),
 )
@@ -165,7 +167,7 @@ class SignGANRecipe(Recipe):
                     inputs, config.discriminator_width, 3 if name == "frame" else 1
                 )
         self.perceptual, self.estimator = PerceptualLoss(pack.vgg), HandEstimator(pack.hand_steps, pack.hand_weights)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @property
     def replayable(self) -> bool:  # type: ignore[override]
@@ -231,7 +233,7 @@ class SignGANRecipe(Recipe):
         if logged:
             update(torch.stack(list(logged.values())).sum(), "discriminators")
 
-        total = []
+        total = list[Any]()
         for name, weights in config.views.items():
             terms = self.reconstruction(views[name], weights)
             for (owner, term), (judge, fake, real, counted) in contests.items():
@@ -293,7 +295,7 @@ def preview(recipe: SignGANRecipe, generator: Generator, styles: dict[str, Style
 
     side = max(recipe.config.sides)
     fake, real, _ = painted(4, side)
-    rows = [
+    rows: list[Any] = [
         *(to_bytes(pictures).cpu().numpy() for pictures in (real, fake)),
         [style.image_at(side) for style in (list(styles.values()) * 4)[:4]],
     ]
@@ -318,7 +320,8 @@ def train_signgan(
     """Train in `folder`, from scratch or from the weights of `start`, and return the result."""
     folder, (device, processes) = Path(folder), place(schedule)
     folder.mkdir(parents=True, exist_ok=True)
-    config = replace(config, generator=start.generator.config) if start else config
+    if start and start.generator.config != config.generator:
+        raise InputError("The weights to fine-tune belong to another preset. Choose the preset that trained them.")
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(schedule.seed)
     examples = Examples(pack.clips, config.generator.conditioning, config.sides, config.batch)

@@ -30,6 +30,7 @@ class Style:
     body: Body
     neck: tuple[float, float]
     shoulder_width: float
+    backdrop: np.ndarray | None = None  # a colour to put in place of the green screen
 
     def image_at(self, side: int) -> np.ndarray:
         """The style image at another size."""
@@ -41,7 +42,9 @@ class Style:
 
     def fit(self, pose: Pose, side: int) -> Pose:
         """A normalised pose without gaps, on this signer's body, inside a picture of `side` pixels."""
-        pose = retarget(pose, self.body).placed(np.array(self.neck) * side, self.shoulder_width * side, (side, side))
+        pose = retarget(pose, self.body, head_turn=24).placed(
+            np.array(self.neck) * side, self.shoulder_width * side, (side, side)
+        )
         points, margin = pose.points, side / 50
         for joints in (
             np.r_[FACE],

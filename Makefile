@@ -1,0 +1,34 @@
+PYTHON ?= $(shell command -v python3.11 || command -v python3.12 || echo python3)
+BIN := .venv/bin
+SETUP := settings.ini setup.py pyproject.toml
+
+.PHONY: demo test export
+
+# Writes demo.mp4.
+demo: .venv/signing
+	$(BIN)/signing-at-scale sign "Morgen regnet es im Süden." -o demo.mp4
+
+# Tests that need real data run where SIGNING_AT_SCALE_DATA names it, and skip elsewhere.
+test: .venv/developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	MPLBACKEND=agg OMP_NUM_THREADS=1 $(BIN)/nbdev-test --path nbs --skip_folder_re '^(paper|[_.].*)$$' --n_workers 2
+	$(BIN)/pytest
+
+# Regenerates the package after a notebook has changed.
+export: .venv/developing
+	$(BIN)/ruff format nbs
+	$(BIN)/nbdev-export
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/signing: $(SETUP) | $(BIN)/python
+	$(BIN)/python -m pip install -e .
+	touch $@
+
+.venv/developing: $(SETUP) | $(BIN)/python
+	$(BIN)/python -m pip install -e '.[dev]'
+	touch $@ .venv/signing

@@ -1,0 +1,94 @@
+"""German as people type it, and what must survive translation."""
+
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from signing_at_scale import bleu, rouge_l
+from signing_at_scale.base.spelling import VALUES, fold, is_negation
+from signing_at_scale.gloss.german import MONTHS, WEEKDAYS, sentences
+from signing_at_scale.motion.dictionary import signs_of_number
+
+
+def said(text):
+    return " | ".join(" ".join(words).lower() for words in sentences(text))
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("-3 °C", "minus drei grad"),
+        ("−3℃", "minus drei grad"),
+        ("18–24 Grad", "achtzehn bis vierundzwanzig grad"),
+        ("-5 bis -1°", "minus fünf bis minus eins grad"),
+        ("-5–-1 Grad", "minus fünf bis minus eins grad"),
+        ("Tiefstwerte um 3 Grad Celsius", "tiefstwerte um drei grad"),
+        ("12. August", "zwölfte august"),
+        ("am 3. Tag", "am dritte tag"),
+        ("3.–5. Mai", "dritte bis fünfte mai"),
+        ("2027-01-02", "zweite januar zweitausendsiebenundzwanzig"),
+        ("2,05 m", "zwei komma null fünf meter"),
+        ("80 km/h", "achtzig kilometer pro stunde"),
+        ("9.30 Uhr", "neun uhr dreißig"),
+        ("20 %", "zwanzig prozent"),
+        ("Es sind 3. Wer kommt?", "es sind drei | wer kommt"),
+        ("Dr. Roth, d. h. sie", "doktor roth das heißt sie"),
+        ("Wie geht’s?", "wie geht es"),
+    ],
+)
+def test_written_forms(typed, words):
+    assert said(typed) == words
+
+
+@given(st.text(max_size=80))
+def test_any_text_becomes_words_without_digits(text):
+    assert not any(character in "0123456789 " for words in sentences(text) for word in words for character in word)
+
+
+@pytest.mark.parametrize("text", ["Morgen 25 Grad.", "Im Süden weht mäßiger Wind.", "Ich möchte fünf Äpfel."])
+def test_spelling_does_not_change_the_glosses(pipeline, text):
+    variants = [
+        text,
+        text.lower(),
+        text.upper(),
+        unicodedata.normalize("NFD", text),
+        " ".join(map(fold, text.split())).lower(),
+        text.replace("25", "fünfundzwanzig"),
+    ]
+    assert len(set(pipeline.gloss_lines(variants))) == 1
+
+
+@given(st.integers(-30, 999), st.sampled_from(WEEKDAYS), st.sampled_from(MONTHS), st.integers(1, 31), st.booleans())
+def test_numbers_days_months_and_negation_survive(pipeline, degrees, weekday, month, day, negated):
+    text = f"Am {weekday.title()}, den {day}. {month.title()}, im Norden {'kein ' * negated}Regen bei {degrees} Grad."
+    glosses = pipeline.gloss_lines([text])[0].split()
+    assert [VALUES[gloss] for gloss in glosses if gloss in VALUES] == [
+        VALUES[sign] for value in (day, abs(degrees)) for sign in signs_of_number(value)
+    ]
+    assert [gloss for gloss in glosses if gloss in WEEKDAYS + MONTHS] in ([weekday, month], [month, weekday])
+    assert ("MINUS" in glosses, any(map(is_negation, glosses))) == (degrees < 0, negated)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("In Osnabrück regnet es morgen.", "OSNABRUECK"), ("Andreas kommt.", "ANDREAS"), ("Ich heiße Sommer.", "SOMMER")],
+)
+def test_names_survive(pipeline, text, name):
+    assert name in pipeline.gloss_lines([text])[0].split()
+
+
+def test_a_sentence_translates_alike_alone_and_in_a_batch(pipeline):
+    texts = [
+        "Morgen regnet es im Süden.",
+        "Der Wind weht schwach bis mäßig aus West, an der Küste auch frisch.",
+        "Heute Nacht Nebel.",
+    ]
+    assert pipeline.gloss_lines(texts) == [pipeline.gloss_lines([text])[0] for text in texts]
+
+
+def test_metrics_at_their_limits():
+    assert bleu(["A B C D"], ["A B C D"]) == pytest.approx(100) and rouge_l(["A B"], ["A B"]) == pytest.approx(100)
+    assert bleu(["A B C"], ["A B C"]) == 0  # no 4-gram, and no smoothing
+    assert rouge_l(["", "a"], ["A", "A"]) == 0
