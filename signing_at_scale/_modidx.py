@@ -349,6 +349,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'signing_at_scale/metrics/bootstrap.py')},
             'signing_at_scale.metrics.dtw': { 'signing_at_scale.metrics.dtw._best_path': ( 'api/4_metrics/dtw.html#_best_path',
                                                                                            'signing_at_scale/metrics/dtw.py'),
+                                              'signing_at_scale.metrics.dtw._centred': ( 'api/4_metrics/dtw.html#_centred',
+                                                                                         'signing_at_scale/metrics/dtw.py'),
                                               'signing_at_scale.metrics.dtw.dtw_path': ( 'api/4_metrics/dtw.html#dtw_path',
                                                                                          'signing_at_scale/metrics/dtw.py')},
             'signing_at_scale.metrics.image': { 'signing_at_scale.metrics.image.Inception': ( 'api/4_metrics/image.html#inception',

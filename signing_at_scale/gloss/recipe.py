@@ -63,7 +63,7 @@ PRESETS = {
         ),
         Schedule(steps=3200, warmup=100, average=0.995),
         3,
-        Decoding(beams=8, guards=True),
+        Decoding(beams=8, length_penalty=0.8, guards=True),
     ),
 }
 

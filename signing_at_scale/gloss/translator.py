@@ -116,7 +116,7 @@ class Translator:
         self, source: Sequence[str], words: Sequence[Word], glosses: list[str], own: Collection[str]
     ) -> Translation | None:
         experience, plain = self.experience, by_rules(words)
-        if any(map(is_negation, plain)) and not any(map(is_negation, glosses)):
+        if sum(map(is_negation, glosses)) < sum(map(is_negation, plain)):
             return None  # the model may have paraphrased it, so adding NICHT could reverse the meaning
         if number_mismatches(glosses, words) > 1:
             return None  # too much to patch

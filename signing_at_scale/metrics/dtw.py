@@ -17,7 +17,20 @@ with needs_extra("train"):
 MAX_CELLS = 250_000_000  # 2 GB of costs
 
 # %% ../../nbs/api/4_metrics/03_dtw.ipynb #0b65fded
-@njit(fastmath=True, nogil=True)
+@njit(fastmath={"reassoc", "contract"}, nogil=True, cache=bool(__package__))  # a notebook has no file to cache beside
+def _centred(frames: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames less a shared offset, which would only cost precision, and their squared lengths."""
+    moved, norms = np.empty(frames.shape), np.empty(len(frames))
+    for row in range(len(frames)):
+        norm = 0.0
+        for column in range(len(origin)):
+            moved[row, column] = frames[row, column] - origin[column]
+            norm += moved[row, column] ** 2
+        norms[row] = norm
+    return moved, norms
+
+
+@njit(fastmath=True, nogil=True, cache=bool(__package__))
 def _best_path(table: np.ndarray, first_norms: np.ndarray, second_norms: np.ndarray) -> np.ndarray:
     rows, columns = table.shape
     for row in range(rows):
@@ -28,9 +41,9 @@ def _best_path(table: np.ndarray, first_norms: np.ndarray, second_norms: np.ndar
             costs[:] = costs.cumsum()
             continue
         above = table[row - 1]
-        costs[0] += above[0]
+        left = costs[0] = costs[0] + above[0]
         for column in range(1, columns):
-            costs[column] += min(min(above[column - 1], above[column]), costs[column - 1])
+            left = costs[column] = costs[column] + min(min(above[column - 1], above[column]), left)
     path, row, column, step = np.zeros((rows + columns - 1, 2), np.int64), rows - 1, columns - 1, rows + columns - 2
     while row or column:
         path[step, 0], path[step, 1] = row, column
@@ -46,7 +59,7 @@ def _best_path(table: np.ndarray, first_norms: np.ndarray, second_norms: np.ndar
 # %% ../../nbs/api/4_metrics/03_dtw.ipynb #51f271cf
 def dtw_path(a: ArrayLike, b: ArrayLike) -> np.ndarray:
     """The (K, 2) index pairs that align (Q, D) `a` with (T, D) `b` at the least summed Euclidean distance."""
-    first, second = np.array(a, np.float64, ndmin=1), np.array(b, np.float64, ndmin=1)
+    first, second = np.ascontiguousarray(a, np.float64), np.ascontiguousarray(b, np.float64)
     if not first.size or not second.size or first.shape[1:] != second.shape[1:]:
         raise InputError(
             f"DTW needs two non-empty sequences of like frames, not shapes {first.shape} and {second.shape}."
@@ -55,10 +68,10 @@ def dtw_path(a: ArrayLike, b: ArrayLike) -> np.ndarray:
         raise InputError(
             f"{len(first)} by {len(second)} frames is too large for DTW. The limit is {MAX_CELLS:,} pairs."
         )
-    first, second = first.reshape(len(first), -1), second.reshape(len(second), -1)
-    second -= first[0]  # a shared offset would only cost precision
-    first -= first[0].copy()
-    first_norms, second_norms = np.einsum("ij,ij->i", first, first), np.einsum("ij,ij->i", second, second)
+    origin = first[0].flatten()
+    (first, first_norms), (second, second_norms) = (
+        _centred(frames.reshape(len(frames), -1), origin) for frames in (first, second)
+    )
     if not np.isfinite(first_norms.sum() + second_norms.sum()):
         raise InputError("DTW needs finite values, and a sequence holds NaN or infinity.")
     return _best_path(first @ second.T, first_norms, second_norms)
