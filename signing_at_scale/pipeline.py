@@ -42,7 +42,7 @@ def check_output(path: PathLike) -> str:
         raise InputError(f"{path}: the output must end in {', '.join(SUFFIXES[:-1])} or {SUFFIXES[-1]}.")
     return suffix
 
-
+# %% ../nbs/api/8_pipeline.ipynb #a1230fcb
 class Pipeline:
     """A translator, a dictionary, FS-Net and a renderer. Make one with `Pipeline.load`."""
 
@@ -130,9 +130,7 @@ class Pipeline:
             frames = draw_skeleton(pose, size or 512)
         else:
             frames, pose = self.renderer.frames(pose, self.renderer.style(style), size, retarget)
-            if skeleton:
-                pose = Pose(pose.points, np.ones_like(pose.confidence), pose.fps, pose.size)
-                frames = draw_skeleton(pose, size or 512)
+            frames = draw_skeleton(pose, size or 512) if skeleton else frames
         return labelled(frames, label) if label else frames, pose
 
     def render(
@@ -154,7 +152,7 @@ class Pipeline:
         frames, shown = self.frames(pose, style, size, skeleton, retarget, text if label else None)
         write_video(path, progress(frames, "rendering", len(shown)), shown.fps, f"{text}. {NOTICE}")
 
-# %% ../nbs/api/8_pipeline.ipynb #69959433
+# %% ../nbs/api/8_pipeline.ipynb #dd4414dd
 @dataclass(frozen=True, eq=False, repr=False)
 class Signed:
     """The result of signing a text."""

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -49,7 +50,8 @@ def test_the_bundled_translator_keeps_its_dev_score(phoenix, pipeline):
 
 def test_openpose_and_mediapipe_agree_on_sides_and_orientation(data):
     name = "01April_2010_Thursday_heute-6697"
-    theirs = standardised(read_pose(data / "samples" / "openpose" / name))
+    squeezed = read_pose(data / "samples" / "openpose" / name)  # estimated on the frames as published
+    theirs = standardised(replace(squeezed, points=squeezed.points * np.float32([1.43, 1, 1])))
     ours = standardised(read_pose(data / "phoenix14t" / "poses" / "dev" / f"{name}.pose"))[: len(theirs)]
     assert dtw_error(theirs.points, ours.points) < 0.5 * dtw_error(theirs.mirrored().points, ours.points)
 

@@ -80,7 +80,9 @@ def test_names_survive(pipeline, text, name):
 
 
 def test_every_negation_survives(pipeline):
-    assert sum(map(is_negation, pipeline.gloss_lines(["Morgen regnet es nicht, aber es ist nicht warm."])[0].split())) == 2
+    assert (
+        sum(map(is_negation, pipeline.gloss_lines(["Morgen regnet es nicht, aber es ist nicht warm."])[0].split())) == 2
+    )
 
 
 def test_a_sentence_translates_alike_alone_and_in_a_batch(pipeline):

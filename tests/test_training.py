@@ -142,6 +142,7 @@ def test_text_and_fsnet_train_on_the_meine_dgs_protocol(run, tmp_path, sign):
     rows = [
         f"900000{number}A-1|A|der hund schläft|HUND1/0/20 SCHLAFEN2A/20/{2 * len(sign)}|100|160" for number in range(3)
     ]
+    rows += [f"900001{number}B-1|B|das haus brennt|HAUS1A/4/19 FEUER2/25/48|10|70" for number in range(4)]
     (tmp_path / "mDGS_Protocol_Train.csv").write_text(
         "\n".join(["filename|camera|ger_text|gloss|start_time|stop_time", *rows]), encoding="utf-8"
     )

@@ -55,7 +55,7 @@ def _json(parser: ArgumentParser) -> None:
 def _device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
 
-
+# %% ../../nbs/api/10_cli/01_arguments.ipynb #fa878449
 def _rendering(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="OUT", help="an .mp4, .gif or .pose file")
     parser.add_argument(
@@ -72,7 +72,7 @@ def _rendering(parser: ArgumentParser) -> None:
     parser.add_argument("--signgan", type=Path, metavar="FILE", help="a model from `train signgan`")
     _device(parser)
 
-# %% ../../nbs/api/10_cli/01_arguments.ipynb #fa878449
+# %% ../../nbs/api/10_cli/01_arguments.ipynb #bcfbd990
 def _add_signing(commands: Any) -> None:
     sign = _command(commands, "sign", "Turn German text into a signing video or pose.", "signing:sign")
     sign.add_argument("text", metavar="TEXT", help='German text, or "-" for standard input')
@@ -122,7 +122,7 @@ def _add_lexicons(commands: Any) -> None:
     listing.add_argument("lexicon", nargs="?", type=Path, metavar="DIR", help="default: the bundled lexicons")
     _json(listing)
 
-# %% ../../nbs/api/10_cli/01_arguments.ipynb #bcfbd990
+# %% ../../nbs/api/10_cli/01_arguments.ipynb #a1bad072
 _CORPUS = "default: PHOENIX14T in $SIGNING_AT_SCALE_DATA"
 _VIDEOS = "default: How2Sign in $SIGNING_AT_SCALE_DATA"
 
@@ -171,7 +171,7 @@ def _add_training(commands: Any) -> None:
     )
     dictionary.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
 
-
+# %% ../../nbs/api/10_cli/01_arguments.ipynb #552789d2
 def _add_evaluation(commands: Any) -> None:
     evaluate = _command(commands, "evaluate", "Score a stage, with bootstrap intervals.")
     text = _command(

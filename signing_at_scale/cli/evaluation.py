@@ -62,7 +62,7 @@ def text(options: Namespace) -> None:
         2,
     )
 
-
+# %% ../../nbs/api/10_cli/06_evaluation.ipynb #205bf68c
 def pose(options: Namespace) -> None:
     """Score produced poses against real ones, both on the reference body."""
     from signing_at_scale.metrics.pose import pose_scores

@@ -69,7 +69,7 @@ def translating_pipeline(options: Namespace) -> Pipeline:
         pipeline.translator = replace(pipeline.translator, decoding=replace(pipeline.translator.decoding, guards=False))
     return pipeline
 
-
+# %% ../../nbs/api/10_cli/03_signing.ipynb #f1adab73
 def translate(options: Namespace) -> None:
     """Lines of text to lines of glosses. An empty line stays empty."""
     lines = lines_of(

@@ -110,7 +110,7 @@ def pack(options: Namespace) -> None:
     make_pack(signer_clips(options.source), options.output, options.megabytes)
     note(f"Wrote {options.output}, {options.output.stat().st_size / 1e6:.1f} MB")
 
-
+# %% ../../nbs/api/10_cli/05_training.ipynb #1c4f65b9
 def dictionary(options: Namespace) -> None:
     """Make the reference body and the bundled lexicons."""
     from signing_at_scale.data.signers import signer_clips

@@ -60,15 +60,8 @@ def _matrices(turns: np.ndarray) -> np.ndarray:
     return 2 * np.ascontiguousarray(np.array(halves).transpose(2, 3, 0, 1))
 
 # %% ../../nbs/api/6_motion/03_blending.ipynb #d4062ed7
-_CHAINS = np.array(
-    [
-        [finger < joint <= tip and joint <= finger + 4 and tip <= finger + 4 for joint in range(21)]
-        for tip in range(21)
-        for finger in [(tip - 1) // 4 * 4]
-    ],
-    np.float32,
-)
-_CHAINS[0] = 0  # row j: the bones that lead from the wrist to joint j
+# Row j marks the bones that lead from the wrist to joint j: those of its own finger, up to it.
+_CHAINS = np.pad(np.kron(np.eye(5), np.tri(4)), (1, 0)).astype(np.float32)
 _LOOSE = np.r_[SHOULDERS, HIPS, FACE]
 
 

@@ -116,7 +116,7 @@ def _words(folder: Path, files: Sequence[Path]) -> list[list[str]]:
         for words in written
     ]
 
-
+# %% ../../nbs/api/6_motion/09_building.ipynb #a79020da
 def build_lexicon(
     source: PathLike,
     target: PathLike,
@@ -192,7 +192,7 @@ def build_lexicon(
     )
     return mirror
 
-# %% ../../nbs/api/6_motion/09_building.ipynb #708e49f8
+# %% ../../nbs/api/6_motion/09_building.ipynb #1190aa19
 def build_bundled(target: PathLike) -> None:
     """Write the two bundled lexicons to `target`, from the data folder and on the installed reference body."""
     sentences = [sentence for split in read_corpus().values() for sentence in split]

@@ -160,7 +160,7 @@ class MotionRecipe(Recipe):
         averaged.save(folder / "fsnet.safetensors")
         return {}
 
-
+# %% ../../nbs/api/6_motion/11_recipe.ipynb #e92ef617
 def train_fsnet(
     sentences: Sequence[Sentence],
     dictionary: Dictionary,

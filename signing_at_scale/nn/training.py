@@ -141,7 +141,7 @@ def place(schedule: Schedule) -> tuple[torch.device, int]:
         raise RuntimeError("The processes that torchrun started have not found each other.")
     return accelerator.device if accelerator.num_processes > 1 else device, accelerator.num_processes
 
-
+# %% ../../nbs/api/3_nn/04_training.ipynb #4eac44e6
 class Run:
     """The state of one training run."""
 
@@ -217,7 +217,7 @@ class Run:
             "processes": self.accelerator.num_processes,
         }
 
-# %% ../../nbs/api/3_nn/04_training.ipynb #c54454f3
+# %% ../../nbs/api/3_nn/04_training.ipynb #7948fc17
 STATE = "state.safetensors"
 
 
@@ -275,7 +275,7 @@ def _checkpoint(run: Run, means: dict[str, float]) -> None:
             )
     run.accelerator.wait_for_everyone()
 
-# %% ../../nbs/api/3_nn/04_training.ipynb #7948fc17
+# %% ../../nbs/api/3_nn/04_training.ipynb #b2b93653
 def _stream(run: Run, make: Callable[[int, np.random.Generator], Batch]) -> Iterator[Batch]:
     processes = run.accelerator.num_processes
     indices = count(run.step * processes + run.accelerator.process_index, processes)

@@ -14,7 +14,7 @@ from ..base.errors import InputError
 from .skeleton import HANDS, JOINTS, MIRROR, SHOULDERS
 
 FPS = 25
-MAX_FRAMES = 180_000  # two hours
+MAX_FRAMES = 90_000  # an hour
 
 # %% ../../nbs/api/1_pose/02_sequence.ipynb #f1edb780
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +64,9 @@ class Pose:
 
     def placed(self, neck: np.ndarray | tuple[float, float], shoulder_width: float, size: tuple[int, int]) -> "Pose":
         """A normalised pose in the pixels of a picture."""
-        return replace(self, points=(self.points * shoulder_width + np.array([*neck, 0])).astype(np.float32), size=size)
+        points = np.multiply(self.points, shoulder_width, dtype=np.float32)
+        points[..., :2] += neck
+        return replace(self, points=points, size=size)
 
     def framed(self) -> "Pose":
         """The pose in pixels: where it is, or in the middle of a 512-pixel square if it is normalised."""
@@ -72,7 +74,7 @@ class Pose:
 
     def anchor(self) -> tuple[np.ndarray, float]:
         """The median position of the neck and the median shoulder width."""
-        shoulders = self.points[self.found(SHOULDERS)][:, SHOULDERS, :2]
+        shoulders = self.points[:, SHOULDERS, :2][self.found(SHOULDERS)]
         width = float(np.median(np.linalg.norm(shoulders[:, 0] - shoulders[:, 1], axis=1))) if len(shoulders) else 0
         if not width > 0:
             raise InputError("No person was found: no frame has both shoulders.")
@@ -81,7 +83,9 @@ class Pose:
     def normalised(self) -> "Pose":
         """The pose in shoulder widths from the neck. One shift and scale serve the whole clip, so sway is kept."""
         neck, width = self.anchor()
-        return replace(self, points=((self.points - np.array([*neck, 0])) / width).astype(np.float32), size=None)
+        return replace(
+            self, points=np.subtract(self.points, [*neck, 0], dtype=np.float32) / np.float32(width), size=None
+        )
 
 # %% ../../nbs/api/1_pose/02_sequence.ipynb #b4d37a59
 def at_times(values: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from ..base.files import PathLike
 from ..nn.checkpoint import Precision, load_weights, save_weights
 from ..pose.body import Body, retarget
 from ..pose.sequence import Pose
-from ..pose.skeleton import ELBOWS, FACE, HANDS, WRISTS
+from ..pose.skeleton import ELBOWS, FACE, HANDS, SHOULDERS, WRISTS
 from .generator import Generator, GeneratorConfig
 
 # %% ../../nbs/api/7_video/06_styles.ipynb #043314d3
@@ -42,9 +42,11 @@ class Style:
 
     def fit(self, pose: Pose, side: int) -> Pose:
         """A normalised pose without gaps, on this signer's body, inside a picture of `side` pixels."""
-        pose = retarget(pose, self.body, head_turn=24).placed(
-            np.array(self.neck) * side, self.shoulder_width * side, (side, side)
-        )
+        pose = retarget(pose, self.body, head_turn=24)
+        drop = pose.points[:, ELBOWS, 1] - pose.points[:, SHOULDERS, 1]
+        pose.points[:, ELBOWS, 1] += 0.08 * np.logaddexp(0, (0.3 - drop) / 0.08)
+        pose.points[:, ELBOWS, 0] = pose.points[:, ELBOWS, 0].clip(-0.95, 0.95)
+        pose = pose.placed(np.array(self.neck) * side, self.shoulder_width * side, (side, side))
         points, margin = pose.points, side / 50
         for joints in (
             np.r_[FACE],
