@@ -102,7 +102,9 @@ class Durations(nn.Module):
             "pair after": (tokens * self.tokens + after) % _PAIRS,
         }
         present = (self.factors["present"][tokens] * real).sum(dim=1, keepdim=True) / length.sqrt()
-        return (self.base + present + sum(self.factors[name][key] for name, key in keys.items())).exp()
+        summed = self.base + present + sum(self.factors[name][key] for name, key in keys.items())
+        # Automatic timings cut rare glosses short. A new sign should not inherit that.
+        return (summed if self.training else summed - self.factors["own"][UNKNOWN] * (tokens == UNKNOWN)).exp()
 
     def penalty(self) -> Tensor:
         """To be added to the loss summed over the whole corpus."""

@@ -35,9 +35,11 @@ def _predict(model: FSNet, signs: Sequence[Sign]) -> tuple[list[np.ndarray], np.
     batch = collate([frame_inputs(sequence) | {"tokens": model.tokens([sign.gloss for sign in signs])}])
     encoded = model.encode(batch["tokens"])
     keep = np.split(model(batch, encoded)[0].sigmoid().numpy(), sequence.bounds[1:-1])
-    return keep, model.durations(batch["tokens"])[0].numpy() if model.durations else np.array(
-        [part.sum() for part in keep]
-    )
+    kept = np.array([part.sum() for part in keep])
+    if not model.durations:
+        return keep, kept
+    timed = model.durations(batch["tokens"])[0].numpy()
+    return keep, np.where(batch["tokens"][0].numpy() == UNKNOWN, np.sqrt(timed * kept), timed)
 
 
 def timing(model: FSNet, signs: Sequence[Sign]) -> tuple[np.ndarray, np.ndarray]:
