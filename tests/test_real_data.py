@@ -1,10 +1,15 @@
 """Checks against the real corpora. They skip where the data folder is absent, and never touch a test split."""
 
 import json
+import os
 import shutil
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import papermill
 import pytest
 import torch
 
@@ -101,3 +106,15 @@ def test_the_bundled_generator_reproduces_a_held_out_frame(filmed, pipeline):
         ssim(generated, frame) > 0.8
         and hand_ssim(generated, frame, pose.points[0, [hand.start + KNUCKLE for hand in HANDS], :2]) > 0.55
     )
+
+
+@pytest.mark.parametrize("name", ["table09_10_corpus_statistics", "open_domain", "figure03_hand_keypoint_loss"])
+def test_papermill_regenerates_a_result(data, tmp_path, monkeypatch, name):
+    notebook = Path(__file__).parents[1] / "nbs" / "paper" / f"{name}.ipynb"
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # for the kernel
+    papermill.execute_notebook(
+        notebook, tmp_path / "out.ipynb", {"figures": str(tmp_path)}, cwd=notebook.parent, progress_bar=False
+    )
+    fresh, committed = (pd.read_csv(folder / f"{name}.csv") for folder in (tmp_path, notebook.parents[2] / "figures"))
+    assert list(fresh.columns) == list(committed.columns) and fresh.iloc[:, 0].equals(committed.iloc[:, 0])
+    assert "commit" in json.loads((tmp_path / f"{name}.json").read_text())

@@ -25,6 +25,8 @@ def said(text):
         ("-5 bis -1°", "minus fünf bis minus eins grad"),
         ("-5–-1 Grad", "minus fünf bis minus eins grad"),
         ("Tiefstwerte um 3 Grad Celsius", "tiefstwerte um drei grad"),
+        ("um 6 -3 Grad", "um sechs minus drei grad"),
+        ("3 - 5 Grad", "drei bis fünf grad"),
         ("12. August", "zwölfte august"),
         ("am 3. Tag", "am dritte tag"),
         ("3.–5. Mai", "dritte bis fünfte mai"),

@@ -119,7 +119,7 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?<![\d.])(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)\b", _date),
     (r"\b(\d{1,2})\. ?- ?(?=\d{1,2}\.)", lambda match: _say(str(int(match[1])), ordinal=True) + " bis "),
     (r"(?<![\d.])(?P<day>\d{1,2})\.(?P<month>\d{1,2})\.(?P<year>\d{4}|\d\d)?(?!\d)", _date),
-    (r"(?<=[\d°%]) ?- ?(?=[-+]?\d)|(?<=°C) ?- ?(?=[-+]?\d)", " bis "),
+    (r"(?:(?<=[\d°%])|(?<=°C))(?:- ?| - )(?=[-+]?\d)", " bis "),  # but "5 -3" is two numbers
     (r"\b(\d{1,2})[:.](\d\d) ?uhr\b", _time),
     (r"\b(\d{1,2}):(\d\d)\b(?= bis \d)", _time),
     (r"\b([01]?\d|2[0-4]):([0-5]\d)\b", _time),

@@ -143,7 +143,7 @@ def build_lexicon(
         for path in files
         if path.suffix.lower() != ".pose"
     }
-    extract_all(extracted, workers=workers)
+    extract_all(extracted, workers=workers, refresh=True)
     signs, spans = [], []
     for path in progress(files, "trimming"):
         pose = standardised(read_pose(extracted.get(path, path)))

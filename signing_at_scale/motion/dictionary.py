@@ -114,7 +114,9 @@ class Dictionary:
             return self._all(numbers)
         if (variant := re.fullmatch(r"([A-Z-]{3,})\d[A-Z]?", key)) and self.takes(variant[1]):
             return [self._take(variant[1])]
-        parts = [part for part in re.findall(r"\d+|[^\W\d_]+|[^\w.,'’-]", word.replace("+", "")) if not part.isspace()]
+        parts = [
+            part for part in re.findall(r"\d+|[^\W\d_]+|[^\w.,;:!?'’-]", word.replace("+", "")) if not part.isspace()
+        ]
         if parts != [word.replace("+", "")]:
             return self._all(
                 [re.sub(r"^(\d+)[,.](\d+)$", r"\1-KOMMA-\2", word)] if re.fullmatch(r"\d+[,.]\d+", word) else parts

@@ -96,14 +96,16 @@ def videos_in(folder: Path) -> list[Path]:
     )
 
 
-def extract_all(targets: Mapping[Path, Path], widen: float = 1, workers: int | None = None) -> int:
+def extract_all(
+    targets: Mapping[Path, Path], widen: float = 1, workers: int | None = None, refresh: bool = False
+) -> int:
     """Write the pose of each video to its target path, and count those written. Failures are raised together at the end."""
     if len(set(targets.values())) < len(targets):
         raise InputError("Two videos differ only in their ending, and would share one pose file. Rename one.")
     due = {
         video: target
         for video, target in targets.items()
-        if not target.exists() or target.stat().st_mtime < video.stat().st_mtime
+        if not target.exists() or (refresh and target.stat().st_mtime < video.stat().st_mtime)
     }
     if not due:
         return 0

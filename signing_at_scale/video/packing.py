@@ -60,7 +60,7 @@ def poses_of(clips: Sequence[SignerClip], cache: Path) -> list[Pose]:
         for clip in clips
         if not clip.video.with_suffix(".pose").exists()
     }
-    extract_all(missing)
+    extract_all(missing, refresh=True)
     poses = [read_pose(missing.get(clip.video, clip.video.with_suffix(".pose"))) for clip in clips]
     for clip, pose in zip(clips, poses):
         if pose.size != next(read_frames(clip.video)).shape[1::-1]:
