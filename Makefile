@@ -14,7 +14,7 @@ test: .venv/developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	MPLBACKEND=agg OMP_NUM_THREADS=1 $(BIN)/nbdev-test --path nbs --skip_folder_re '^(paper|[_.].*)$$' --n_workers 2
+	MPLBACKEND=agg OMP_NUM_THREADS=1 $(BIN)/nbdev-test nbs --skip-folder-re '^(paper|[_.].*)$$' --n-workers 2
 	$(BIN)/pytest
 
 # Regenerates the package after a notebook has changed.
