@@ -75,7 +75,13 @@ def test_numbers_days_months_and_negation_survive(pipeline, degrees, weekday, mo
 
 @pytest.mark.parametrize(
     ("text", "name"),
-    [("In Osnabrück regnet es morgen.", "OSNABRUECK"), ("Andreas kommt.", "ANDREAS"), ("Ich heiße Sommer.", "SOMMER")],
+    [
+        ("In Osnabrück regnet es morgen.", "OSNABRUECK"),
+        ("Andreas kommt.", "ANDREAS"),
+        ("Ich heiße Sommer.", "SOMMER"),
+        ("Die Hochzeit ist am 21. Juni.", "HOCHZEIT"),
+        ("Herr Nowak kommt.", "HERR"),
+    ],
 )
 def test_names_survive(pipeline, text, name):
     assert name in pipeline.gloss_lines([text])[0].split()

@@ -28,7 +28,7 @@ _FORMS = {
     "MEIN": "MEIN MEINE MEINEN MEINEM MEINER MEINES", "DEIN": "DEIN DEINE DEINEN DEINEM DEINER DEINES", "SEIN": "SEINE SEINEN SEINEM SEINER",
     "UNSER": "UNSER UNSERE UNSEREN UNSEREM UNSERER", "KEIN": "KEIN KEINE KEINEN KEINEM KEINER KEINES KEINERLEI", "NICHTS": "NICHTS", "NIE": "NIE NIEMALS",
     "MOEGEN": "MOECHTE MOECHTEST MOECHTEN MOECHTET", "MEHR": "MEHR", "WAS": "WAS", "REGEN": "REGNET REGNEN REGNETE GEREGNET", "SCHNEE": "SCHNEIT",
-    "SAMSTAG": "SONNABEND SAMSTAGS", "JANUAR": "JAENNER", "HEISSEN": "HEISSE HEISST", "WISSEN": "WEISST",
+    "SAMSTAG": "SONNABEND SAMSTAGS", "JANUAR": "JAENNER", "HEISSEN": "HEISSE HEISST", "HERR": "HERR HERRN", "WISSEN": "WEISST",
 }  # fmt: skip
 _BASE = {form: base for base, forms in _FORMS.items() for form in forms.split()}
 _BASE |= {day + ending: day for day in WEEKDAYS for ending in ("", "S")} | {month: month for month in MONTHS}
@@ -89,8 +89,10 @@ def read_words(words: Sequence[str], lexicon: Mapping[str, str], usual: Mapping[
             glosses = [day, word.removeprefix(day).removesuffix("S")]
         elif word in UNSIGNED:
             glosses = []
+        elif word in _BASE:
+            glosses = [lexicon.get(base, base)]
         else:
-            glosses = [(word not in _BASE and lexicon.get(word)) or lexicon.get(base) or usual.get(base, base)]
+            glosses = [lexicon.get(word) or lexicon.get(base) or usual.get(base, base)]
         read.append(Word(word, base, tuple(glosses), is_noun(words[index] if index else word)))
         index += span
     return read

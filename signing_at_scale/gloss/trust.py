@@ -39,6 +39,13 @@ class Trust:
         ]
         if not rare or len(source) > LONGEST:
             return False
+        unseen = [
+            word
+            for word in words
+            if word.noun and word.glosses == (word.lemma,) and word.lemma not in self.experience.counts
+        ]
+        if len(source) <= 8 and any(self.knows(word.lemma) for word in unseen):
+            return False  # a compound need not mean its parts (Hochzeit), and a short sentence cannot show that it does
         return self.experience.familiarity(lemmas_of(source)) - sum(rare) / len(rare) >= 0.2
 
     def accepts(self, source: Sequence[str], words: Sequence[Word], glosses: Sequence[str]) -> bool:

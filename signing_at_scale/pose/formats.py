@@ -35,6 +35,8 @@ _OPENPOSE_PARTS = {
 # %% ../../nbs/api/01_pose/07_formats.ipynb #ae4f436b
 def _signer(people: np.ndarray) -> np.ndarray:
     """(frames, people, 178, 4) to (frames, 178, 4)."""
+    if people.shape[1] == 1:
+        return people[:, 0]
     shoulders = np.nan_to_num(people[:, :, :2])
     widths = np.linalg.norm(shoulders[:, :, 0, :2] - shoulders[:, :, 1, :2], axis=-1) * (shoulders[..., 3] > 0).all(
         axis=-1

@@ -69,10 +69,11 @@ def _depth_factor(pose: Pose) -> float:
 
 
 def assemble(values: np.ndarray, fps: float, size: tuple[int, int] | None) -> Pose:
-    """A pose from (frames, 178, 4) values as a file or an estimator gives them, with depth in our convention."""
+    """A pose from (frames, 178, 4) values as a file or an estimator gives them, with depth in our convention. It takes `values` over."""
     usable = np.isfinite(values).all(axis=-1, keepdims=True) & (values[..., 3:] > 0)
-    values = np.where(usable, values, 0).astype(np.float32)
-    pose = Pose(values[..., :3].copy(), values[..., 3].copy(), fps, size)
+    values = values.astype(np.float32, copy=False)
+    np.copyto(values, 0, where=~usable)
+    pose = Pose(values[..., :3], values[..., 3], fps, size)
     depth = pose.points[..., 2]
     for part, origin in (
         (BODY, slice(0, 2)),
@@ -80,5 +81,6 @@ def assemble(values: np.ndarray, fps: float, size: tuple[int, int] | None) -> Po
         *((hand, slice(hand.start, hand.start + 1)) for hand in HANDS),
     ):
         depth[:, part] -= depth[:, origin].mean(axis=1, keepdims=True)
-    depth *= _depth_factor(pose) * usable[..., 0]
+    depth *= usable[..., 0]
+    depth *= _depth_factor(pose[:: 1 + len(pose) // 5000])
     return pose
