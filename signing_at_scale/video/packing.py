@@ -97,14 +97,13 @@ def make_pack(clips: Sequence[SignerClip], path: PathLike, megabytes: float | No
     if room < 200 * frames:
         raise InputError(f"{frames} frames do not fit in {megabytes} MB. Allow more, or use fewer videos.")
     fit = sum(clip.video.stat().st_size for clip in clips) <= room
-    packed, rate = [], 8 * 0.97 * room / frames
+    packed, spare = [], 0.3 * max(map(len, poses)) / frames * room  # the encoder may overshoot on the last clip
     for clip, pose, held in zip(progress(clips, "packing"), poses, held_out(clips)):
         if fit and pose.size == (SIDE, SIDE) and signer_square(pose) == (0, 0, SIDE) and clip.video.suffix == ".mp4":
             video = np.fromfile(clip.video, np.uint8)
         else:
-            video = _encoded(clip.video, pose, min(rate, 1e5) if megabytes else None)
+            video = _encoded(clip.video, pose, min(8 * (room - spare) / frames, 1e5) if megabytes else None)
         room, frames = room - len(video), frames - len(pose)
-        rate = 8 * 0.97 * room / max(frames, 1)
         packed.append(PackedClip(video, cropped(clip.video, pose)[1], clip.style, clip.recording, held))
     if room < 0:
         raise InputError(f"The videos could not be squeezed into {megabytes} MB. Allow more, or use fewer videos.")
