@@ -8,7 +8,7 @@ __all__ = ['rank_takes', 'standard_clips', 'cut_lexicon', 'build_lexicon', 'buil
 # %% ../../nbs/api/06_motion/09_building.ipynb #e497ed22
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -91,20 +91,7 @@ def cut_lexicon(name: str, sentences: Sequence[Sentence], takes: int | None = No
     return Lexicon(name, entries)
 
 # %% ../../nbs/api/06_motion/09_building.ipynb #5f97b855
-_REWORDED = {
-    "Freund/In": "Freund/Freundin",
-    "Eis": "Speiseeis/Eiscreme",
-    "Eins/Ein": "Eins",
-    "gleich": "Bald",
-    "Warte/Langsam": "Warten/Warte",
-    "Unten/ Tief": "Unten",
-    "Sich übergeben": "Erbrechen",
-    "Viele": "Viel/Viele",
-    "Kinder": "Kinder/Kind",
-}
-
-
-def _words(folder: Path, files: Sequence[Path]) -> list[list[str]]:
+def _words(folder: Path, files: Sequence[Path], reworded: Mapping[str, str]) -> list[list[str]]:
     listed = (
         {row["name"]: row.required("word") for row in read_table(folder / "words.csv", ["name", "word"])}
         if (folder / "words.csv").exists()
@@ -112,7 +99,7 @@ def _words(folder: Path, files: Sequence[Path]) -> list[list[str]]:
     )
     written = [listed.get(path.stem) or word_in_name(path) for path in files]
     return [
-        [re.sub(r"^Etw\. |[?!]", "", word).strip() for word in _REWORDED.get(words, words).split("/")]
+        [re.sub(r"^Etw\. |[?!]", "", word).strip() for word in reworded.get(words, words).split("/")]
         for words in written
     ]
 
@@ -123,6 +110,7 @@ def build_lexicon(
     language: str = UNDETERMINED,
     mirror: bool | None = None,
     workers: int | None = None,
+    reworded: Mapping[str, str] | None = None,
 ) -> bool:
     """Write a lexicon folder from a folder of videos or poses. Return `mirror`, by default whether the signer is left-handed."""
     source, target = Path(source), Path(target)
@@ -152,7 +140,7 @@ def build_lexicon(
     mirror = is_left_handed([sign.points for sign in signs]) if mirror is None else mirror
     if mirror:
         signs = [sign.mirrored() for sign in signs]
-    words, takes, rows = _words(source, files), defaultdict(list), []
+    words, takes, rows = _words(source, files, reworded or {}), defaultdict(list), []
     for number, path in enumerate(files):
         pose = read_pose(extracted.get(path, path))
         write_pose(pose.mirrored() if mirror else pose, written[number])
@@ -193,10 +181,29 @@ def build_lexicon(
     return mirror
 
 # %% ../../nbs/api/06_motion/09_building.ipynb #891484e2
+_REWORDED = {
+    "Freund/In": "Freund/Freundin",
+    "Eis": "Speiseeis/Eiscreme",
+    "Eins/Ein": "Eins",
+    "gleich": "Bald",
+    "Warte/Langsam": "Warten/Warte",
+    "Unten/ Tief": "Unten",
+    "Sich übergeben": "Erbrechen",
+    "Viele": "Viel/Viele",
+    "Kinder": "Kinder/Kind",
+}
+
+
 def build_bundled(target: PathLike) -> None:
     """Write the two bundled lexicons to `target`, from the data folder and on the installed reference body."""
     sentences = [sentence for split in read_corpus().values() for sentence in split]
     save_lexicon(cut_lexicon("phoenix14t", sentences, takes=3), Path(target, "phoenix14t.safetensors"))
     with TemporaryDirectory() as folder:
-        build_lexicon(data_folder("muensterland"), Path(folder, "muensterland"), "key-word-signs", mirror=False)
+        build_lexicon(
+            data_folder("muensterland"),
+            Path(folder, "muensterland"),
+            "key-word-signs",
+            mirror=False,
+            reworded=_REWORDED,
+        )
         save_lexicon(load_lexicon(Path(folder, "muensterland")), Path(target, "muensterland.safetensors"))
