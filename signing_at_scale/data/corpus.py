@@ -14,6 +14,7 @@ from pathlib import Path
 from ..base.errors import InputError
 from ..base.files import PathLike, data_folder, inside, lines_of, read_text
 from ..base.tables import Row, read_table
+from ..pose.sequence import FPS
 
 SPLITS = ("train", "dev", "test")
 
@@ -43,6 +44,10 @@ class Sentence:
     fps: float = 25  # of `timings` and `frames`
     signer: str = ""
     pose: Path | None = None
+
+    def span(self, first: Timing, last: Timing) -> slice:
+        """The frames from one of its signs to another, in a standardised pose."""
+        return slice(round(first.start * FPS / self.fps), round(last.stop * FPS / self.fps))
 
 
 Corpus = dict[str, list[Sentence]]

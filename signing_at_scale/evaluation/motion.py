@@ -15,19 +15,15 @@ from ..data.corpus import Sentence
 from ..metrics.bootstrap import Estimate, bootstrap, ratio
 from ..motion.dictionary import Dictionary, Sign
 from ..motion.supervision import durations_of
-from ..pose.body import reference_body
-from ..pose.sequence import FPS, Pose
+from ..pose.sequence import Pose
 
 Timer = Callable[[Sequence[Sign]], np.ndarray]  # the signs of a sentence to the frames that each one gets
 
 # %% ../../nbs/api/09_evaluation/02_motion.ipynb #bf3ad98f
 def signs_of(sentence: Sentence, dictionary: Dictionary) -> list[Sign]:
     """One sign for each timed gloss. A few resting frames stand in for a spelled one."""
-    stand_in = reference_body().points[None].repeat(6, axis=0)
     return [
-        dictionary.resolve(timing.gloss)[0]
-        if dictionary.takes(timing.gloss)
-        else Sign(timing.gloss, stand_in, "", "", spelled=True)
+        dictionary.resolve(timing.gloss)[0] if dictionary.takes(timing.gloss) else Sign.stand_in(timing.gloss)
         for timing in sentence.timings
     ]
 
@@ -59,5 +55,4 @@ def runs_of(sentence: Sentence, pose: Pose, dictionary: Dictionary) -> Iterator[
     for known, group in groupby(enumerate(sentence.timings), lambda item: bool(dictionary.takes(item[1].gloss))):
         numbers, timings = zip(*group)
         if known and len(numbers) > 1:
-            start, stop = (round(frame * FPS / sentence.fps) for frame in (timings[0].start, timings[-1].stop))
-            yield slice(numbers[0], numbers[-1] + 1), pose.points[start:stop]
+            yield slice(numbers[0], numbers[-1] + 1), pose.points[sentence.span(timings[0], timings[-1])]

@@ -23,7 +23,7 @@ def _insert(
     index: int,
     experience: Experience,
     between: tuple[int, int] | None = None,
-) -> None:
+) -> int:
     low, high = between or (0, len(glosses))
     sides = [
         (set(by_rules(part)), experience.supported([word.lemma for word in part]))
@@ -32,7 +32,9 @@ def _insert(
     before, after = ([3 * (other in exact) + (other in loose) for other in glosses] for exact, loose in sides)
     agreement = [sum(before[:place]) + sum(after[place:]) for place in range(low, high + 1)]
     expected = (index + 0.5) / len(words) * len(glosses)
-    glosses.insert(max(range(low, high + 1), key=lambda place: (agreement[place - low], -abs(place - expected))), gloss)
+    best = max(range(low, high + 1), key=lambda place: (agreement[place - low], -abs(place - expected)))
+    glosses.insert(best, gloss)
+    return best
 
 # %% ../../nbs/api/05_gloss/06_guards.ipynb #e8ee4fd0
 def _kind(members: Collection[str]) -> Callable[[str], Hashable]:
@@ -80,19 +82,8 @@ def _match_kind(
                 number and wanted[number - 1][0] == index,
                 number + 1 == stop < len(wanted) and wanted[stop][0] - index <= 1,
             )
-            before = list(glosses)
-            _insert(
-                glosses,
-                gloss,
-                words,
-                index,
-                experience,
-                (low, low) if attached[0] else (high, high) if attached[1] else (low, high),
-            )
-            low, high = (
-                next((place for place in range(low, high) if glosses[place] != before[place]), high) + 1,
-                high + 1,
-            )
+            between = (low, low) if attached[0] else (high, high) if attached[1] else (low, high)
+            low, high = _insert(glosses, gloss, words, index, experience, between) + 1, high + 1
 
 # %% ../../nbs/api/05_gloss/06_guards.ipynb #de78067f
 _SOFT_NEGATIONS = ("KAUM", "OHNE", "SELTEN", "WENIG", "TROCKEN", "LOS", "FREI")

@@ -74,7 +74,8 @@ def cut_lexicon(name: str, sentences: Sequence[Sentence], takes: int | None = No
     cuts, durations, entries = defaultdict(list), defaultdict(list), []
     for sentence in sentences:
         for timing in sentence.timings:
-            start, stop = (round(frame * FPS / sentence.fps) for frame in (timing.start, timing.stop))
+            span = sentence.span(timing, timing)
+            start, stop = span.start, span.stop
             durations[timing.gloss].append(stop - start)
             margin = max(0, 8 - (stop - start)) // 2
             if sentence.name in clips and len(cut := clips[sentence.name][max(0, start - margin) : stop + margin]):

@@ -17,6 +17,7 @@ from ..base.errors import InputError
 from ..base.spelling import NUMBERS, ORDINALS, VALUES, fold, is_negation, number_signs, split_prefix
 from .fingerspelling import ALPHABET, can_spell, spell
 from .lexicon import DGS, Entry, Lexicon
+from ..pose.body import reference_body
 from ..pose.sequence import stretched
 from ..pose.skeleton import FACE
 
@@ -31,6 +32,11 @@ class Sign:
     language: str
     spelled: bool = False
     slowed: bool = False  # to dictionary pace, after it was cut from a sentence
+
+    @classmethod
+    def stand_in(cls, gloss: str) -> "Sign":
+        """A few resting frames, which keep a spelled gloss in its sentence while others are trained on or scored."""
+        return cls(gloss, reference_body().points[None].repeat(6, axis=0), "", "", spelled=True)
 
 # %% ../../nbs/api/06_motion/05_dictionary.ipynb #92d2193a
 def signs_of_number(value: int) -> list[str]:

@@ -18,7 +18,6 @@ from ..metrics.pose import manual_features
 from .dictionary import Dictionary, Sign
 from .interpolation import Interpolated
 from .lexicon import Entry
-from ..pose.body import reference_body
 from ..pose.sequence import FPS, Pose, stretched
 
 # %% ../../nbs/api/06_motion/10_supervision.ipynb #c7d8a228
@@ -45,9 +44,8 @@ class Example:
 
 
 def _sequence(glosses: Sequence[str], takes: Sequence[Entry | None], gap: int) -> tuple[Interpolated, np.ndarray]:
-    stand_in = reference_body().points[None].repeat(6, axis=0)
     sequence = Interpolated(
-        [Sign(gloss, take.points if take else stand_in, "", "") for gloss, take in zip(glosses, takes)], gap
+        [Sign(gloss, take.points, "", "") if take else Sign.stand_in(gloss) for gloss, take in zip(glosses, takes)], gap
     )
     return sequence, np.array([take is not None for take in takes])[sequence.owners]
 
@@ -65,11 +63,7 @@ def real_example(sentence: Sentence, pose: Pose, dictionary: Dictionary, gap: in
     ]
     sequence, scored = _sequence(glosses, takes, gap)
     if sentence.timings:
-        pose = pose[
-            round(sentence.timings[0].start * FPS / sentence.fps) : round(
-                sentence.timings[-1].stop * FPS / sentence.fps
-            )
-        ]
+        pose = pose[sentence.span(sentence.timings[0], sentence.timings[-1])]
     return Example(sequence, keep_mask(manual_features(sequence.frames()), manual_features(pose.points)), scored)
 
 # %% ../../nbs/api/06_motion/10_supervision.ipynb #5e028c08
