@@ -8,10 +8,8 @@ __all__ = ['PRESETS', 'TextConfig', 'TextPreset', 'Pairs', 'TextRecipe', 'train_
 # %% ../../nbs/api/05_gloss/09_recipe.ipynb #57e0ab48
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import torch
@@ -19,12 +17,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..base.files import PathLike
+from ..base.storage import checksum
 from ..data.corpus import Sentence
 from .experience import Experience
 from .german import sentences
-from .model import TextToGloss, padded
+from .model import TextToGloss, padded, smoothed_loss
 from .translator import Decoding, Translator
 from .vocabulary import PAD, START, UNKNOWN, Vocabulary, lemmas_of
+from ..nn.sequences import Buckets, transformer_optimizers
 from ..nn.training import Batch, Recipe, Schedule, Update, train
 from ..nn.transformer import Size
 
@@ -68,34 +68,15 @@ PRESETS = {
 }
 
 # %% ../../nbs/api/05_gloss/09_recipe.ipynb #7c6fdfa1
-class Pairs:
+class Pairs(Buckets):
     """Encoded sentence pairs as batches, in a new order each epoch."""
 
     def __init__(self, sources: list[list[int]], targets: list[list[int]], config: TextConfig, seed: int) -> None:
-        self.source, self.target, self.config, self.seed = (
-            padded(sources).numpy(),
-            padded(targets).numpy(),
-            config,
-            seed,
-        )
-        self.lengths = (self.source != PAD).sum(1) + (self.target != PAD).sum(1)
-        self.batches = max(1, int(self.lengths.sum()) // max(config.batch_tokens, int(self.lengths.max()) + 1))
-
-    @lru_cache(maxsize=1)  # noqa: B019
-    def epoch(self, number: int) -> list[np.ndarray]:
-        """The rows of each batch of an epoch."""
-        rng = np.random.default_rng([self.seed, number])
-        order = np.argsort(self.lengths + rng.uniform(0, 3, len(self.lengths)))
-        groups = np.split(
-            order,
-            np.searchsorted(
-                self.lengths[order].cumsum(), np.arange(1, self.batches) * self.lengths.sum() / self.batches
-            ),
-        )
-        return [groups[index] for index in rng.permutation(self.batches)]
+        self.source, self.target, self.config = padded(sources).numpy(), padded(targets).numpy(), config
+        super().__init__((self.source != PAD).sum(1) + (self.target != PAD).sum(1), config.batch_tokens, seed)
 
     def __call__(self, index: int, rng: np.random.Generator) -> Batch:
-        rows = np.tile(self.epoch(index // self.batches)[index % self.batches], 2 if self.config.consistency else 1)
+        rows = np.tile(self[index], 2 if self.config.consistency else 1)
         source, target = (table[rows, : (table[rows] != PAD).sum(1).max()] for table in (self.source, self.target))
 
         def thinned(tokens: np.ndarray) -> Tensor:
@@ -122,37 +103,13 @@ class TextRecipe(Recipe):
         self.settings = {"configuration": asdict(config), "corpus": corpus_checksum, "vocabulary": vocabulary.tokens}
 
     def optimizers(self) -> dict[str, torch.optim.Optimizer]:
-        rate, decay = self.config.learning_rate, self.config.weight_decay
-        inner = [
-            weight
-            for stack in (self.model.encoder, self.model.decoder)
-            for weight in stack.parameters()
-            if weight.ndim == 2
-        ]
-        outer, vectors = (
-            [self.model.embedding, self.spotter.weight],
-            [weight for weight in self.parameters() if weight.ndim == 1],
-        )
-        return {
-            "layers": torch.optim.Muon(inner, rate, decay, ns_steps=4, adjust_lr_fn="match_rms_adamw")
-            if self.config.muon
-            else torch.optim.AdamW(inner, rate, (0.9, 0.98), weight_decay=decay, fused=True),
-            "rest": torch.optim.AdamW(
-                [{"params": outer, "weight_decay": decay}, {"params": vectors, "weight_decay": 0}],
-                rate,
-                (0.9, 0.98),
-                fused=True,
-            ),
-        }
+        return transformer_optimizers(self, self.config.learning_rate, self.config.weight_decay, self.config.muon)
 
     def step(self, batch: Batch, update: Update, used: float) -> dict[str, Tensor]:
         source, target, config = batch["source"], batch["target"], self.config
         features, real = self.model.encode(source), target != PAD
         log_p = self.model.logits(self.model.decode(batch["previous"], features, source != PAD)[real]).log_softmax(-1)
-        losses = {
-            "translation": (1 - config.smoothing) * functional.nll_loss(log_p, target[real])
-            - config.smoothing / log_p.numel() * log_p.sum()
-        }
+        losses = {"translation": smoothed_loss(log_p, target[real], config.smoothing)}
         if config.consistency:
             first, second = log_p.chunk(2)
             losses["consistency"] = (
@@ -189,7 +146,7 @@ def train_translator(
     models, records = [], list[dict[str, Any]]()
     for seed in range(preset.schedule.seed, preset.schedule.seed + preset.members):
         torch.manual_seed(seed)
-        recipe = TextRecipe(vocabulary, preset.config, crc32(repr((sources, targets)).encode()))
+        recipe = TextRecipe(vocabulary, preset.config, checksum((sources, targets)))
         run = train(
             recipe,
             Pairs(sources, targets, preset.config, seed),

@@ -83,7 +83,7 @@ class Translator:
             numbers = order[first : first + batch]
             source = padded([encoded[number] for number in numbers]).to(self.models[0].embedding.device)
             beams = beam_search(
-                GlossDecoder(self.models, source),
+                GlossDecoder.of(self.models, source),
                 (source != PAD).sum(dim=1) + 5,
                 START,
                 END,

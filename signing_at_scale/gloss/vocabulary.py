@@ -66,6 +66,13 @@ class Vocabulary:
         return [*(self.index.get(token, UNKNOWN) for token in tokens), END]
 
     @classmethod
+    def of(cls, sentences: Sequence[Sequence[str]], least: int = 1) -> "Vocabulary":
+        """The tokens of one side alone, as they are written, that occur at `least` so often."""
+        counts = Counter(token for sentence in sentences for token in sentence if token not in SPECIALS)
+        tokens = (*SPECIALS, *sorted(token for token, count in counts.items() if count >= least))
+        return cls(tokens, len(tokens), False)
+
+    @classmethod
     def build(cls, texts: Sequence[Sequence[str]], glosses: Sequence[Sequence[str]], lemmatise: bool) -> "Vocabulary":
         """Every gloss, and the source tokens that occur more than once."""
         outputs = (*SPECIALS, *sorted({gloss for sentence in glosses for gloss in sentence}))

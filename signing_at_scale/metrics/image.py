@@ -18,13 +18,13 @@ from ..base.pretrained import pretrained
 
 with needs_extra("evaluate"):
     import lpips
-    from pytorch_fid import fid_score, inception
+    from pytorch_fid import inception
     from skimage.metrics import structural_similarity
     from torchvision.models import inception_v3
 
 FID_WEIGHTS = ("torchvision", "standard")
 
-# %% ../../nbs/api/04_metrics/05_image.ipynb #a7c93486
+# %% ../../nbs/api/04_metrics/05_image.ipynb #727e1421
 def ssim(first: np.ndarray, second: np.ndarray) -> float:
     """The structural similarity of two RGB pictures."""
     return float(structural_similarity(first, second, channel_axis=2))
@@ -38,13 +38,13 @@ def hand_ssim(first: np.ndarray, second: np.ndarray, knuckles: np.ndarray) -> fl
         np.mean([ssim(first[y : y + size, x : x + size], second[y : y + size, x : x + size]) for x, y in corners])
     )
 
-# %% ../../nbs/api/04_metrics/05_image.ipynb #c133e2dc
+# %% ../../nbs/api/04_metrics/05_image.ipynb #3d1e6786
 def flicker(generated: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> float:
     """The flicker between two successive frames."""
     ours, theirs = (np.abs(np.subtract(*pair, dtype=np.int16)).sum(axis=-1) / 3 for pair in (generated, real))
     return float(ours[theirs < 3].mean()) if (theirs < 3).any() else 0.0
 
-# %% ../../nbs/api/04_metrics/05_image.ipynb #4e172153
+# %% ../../nbs/api/04_metrics/05_image.ipynb #ceb2ba11
 def _tensor(pictures: Sequence[np.ndarray], device: torch.device) -> torch.Tensor:
     return torch.from_numpy(np.stack(pictures)).to(device).permute(0, 3, 1, 2).float() / 255
 
@@ -103,7 +103,7 @@ class Inception:
                 features = self.network(torch.nn.functional.interpolate(batch, 299, mode="bilinear") * 2 - 1)
         return features.flatten(1).double().cpu().numpy()
 
-# %% ../../nbs/api/04_metrics/05_image.ipynb #ceb2ba11
+# %% ../../nbs/api/04_metrics/05_image.ipynb #0d0ed424
 class Moments:
     """The running mean and covariance of features."""
 
@@ -126,4 +126,9 @@ def fid(first: Moments, second: Moments) -> float:
     """The Fréchet distance between two sets of features."""
     (mean_1, covariance_1), (mean_2, covariance_2) = first.gaussian(), second.gaussian()
     ridge = 1e-6 * np.eye(len(mean_1))  # few or repeated frames make a singular covariance
-    return float(fid_score.calculate_frechet_distance(mean_1, covariance_1 + ridge, mean_2, covariance_2 + ridge))
+    covariance_1, covariance_2 = covariance_1 + ridge, covariance_2 + ridge
+    factor = np.linalg.cholesky(
+        covariance_1
+    )  # gives a symmetric matrix with the product's eigenvalues, far sooner than its root
+    shared = np.sqrt(np.linalg.eigvalsh(factor.T @ covariance_2 @ factor).clip(0)).sum()
+    return float(np.square(mean_1 - mean_2).sum() + np.trace(covariance_1) + np.trace(covariance_2) - 2 * shared)

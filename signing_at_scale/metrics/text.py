@@ -7,7 +7,7 @@ __all__ = ['bleu', 'rouge_l', 'clean_for_wer', 'text_scores']
 
 # %% ../../nbs/api/04_metrics/02_text.ipynb #93b3c9b4
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import groupby
 
@@ -68,17 +68,22 @@ def clean_for_wer(glosses: str) -> list[str]:
     return [gloss for gloss, _ in groupby(glosses.split())]
 
 # %% ../../nbs/api/04_metrics/02_text.ipynb #5e24f1f8
-def text_scores(hypotheses: Sequence[str], references: Sequence[str]) -> dict[str, tuple[Estimate, str]]:
-    """Each metric by name, with its interval and its signature."""
+def text_scores(
+    hypotheses: Sequence[str], references: Sequence[str], only: Collection[str] = ()
+) -> dict[str, tuple[Estimate, str]]:
+    """Each metric by name, or `only` some, with its interval and its signature."""
     _check(hypotheses, references)
     scores = {}
     for name, metric in {**{f"BLEU-{order}": _bleu(order) for order in range(1, 5)}, "chrF": CHRF()}.items():
+        if only and name not in only:
+            continue
         rows = np.array(metric._extract_corpus_statistics(hypotheses, [references]))
         score = partial(lambda metric, sums: metric._compute_score_from_stats(sums.tolist()).score, metric)
         scores[name] = bootstrap(rows, score), str(metric.get_signature())
     rouges = [(_sentence_rouge(*pair), 1) for pair in zip(hypotheses, references)]
     scores["ROUGE-L"] = bootstrap(np.array(rouges), ratio), "beta:1.2|case:mixed|tok:none|mean:sentence"
-    cleaned = zip(map(clean_for_wer, hypotheses), map(clean_for_wer, references))
-    errors = [(100 * _edits(ours, theirs, 1), len(theirs)) for ours, theirs in cleaned]
-    scores["WER"] = bootstrap(np.array(errors), ratio), "clean:phoenix|mean:corpus"
-    return scores
+    if not only or "WER" in only:
+        cleaned = zip(map(clean_for_wer, hypotheses), map(clean_for_wer, references))
+        errors = [(100 * _edits(ours, theirs, 1), len(theirs)) for ours, theirs in cleaned]
+        scores["WER"] = bootstrap(np.array(errors), ratio), "clean:phoenix|mean:corpus"
+    return {name: score for name, score in scores.items() if not only or name in only}

@@ -22,6 +22,7 @@ from ..base.progress import progress
 from ..base.spelling import fold
 from ..base.tables import read_table, write_table
 from ..data.corpus import Sentence, read_corpus
+from ..data.posed import own_poses
 from signing_at_scale.motion.lexicon import (
     DGS,
     UNDETERMINED,
@@ -56,13 +57,9 @@ def rank_takes(takes: Sequence[Pose], usual_frames: float | None = None) -> list
 # %% ../../nbs/api/06_motion/09_building.ipynb #24493d8c
 def standard_clips(sentences: Sequence[Sentence]) -> tuple[dict[str, Pose], set[str]]:
     """The standardised, right-handed pose of each sentence that has one, by name, and the signers who were mirrored."""
-    posed = [(sentence, sentence.pose) for sentence in sentences if sentence.pose]
-    clips = {
-        sentence.name: standardised(read_pose(path, fps=sentence.fps))
-        for sentence, path in progress(posed, "reading poses")
-    }
-    signers = defaultdict(list)
-    for sentence, _ in posed:
+    clips, signers = {}, defaultdict(list)
+    for sentence, pose in own_poses(sentences):
+        clips[sentence.name] = standardised(pose)
         signers[sentence.signer].append(sentence.name)
     mirrored = {signer for signer, names in signers.items() if is_left_handed([clips[name].points for name in names])}
     return clips | {name: clips[name].mirrored() for signer in mirrored for name in signers[signer]}, mirrored
@@ -81,7 +78,9 @@ def cut_lexicon(name: str, sentences: Sequence[Sentence], takes: int | None = No
             if sentence.name in clips and len(cut := clips[sentence.name][max(0, start - margin) : stop + margin]):
                 cuts[timing.gloss].append((sentence, cut))
     if not cuts:
-        raise InputError("No sentence has both a pose and gloss timings, so there is nothing to cut signs from.")
+        raise InputError(
+            "No sentence has both a pose and gloss timings, so there is nothing to cut signs from. Give --lexicon."
+        )
     for gloss, found in sorted(cuts.items()):
         order = rank_takes([cut for _, cut in found], max(7, np.median(durations[gloss])))
         ranked = sorted((found[number] for number in order), key=lambda take: take[0].signer in mirrored)

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.spelling import NUMBERS, ORDINALS, VALUES, fold, is_negation, number_signs, split_prefix
+from ..base.storage import checksum
 from .fingerspelling import ALPHABET, can_spell, spell
 from .lexicon import DGS, Entry, Lexicon
 from ..pose.body import reference_body
@@ -82,11 +83,15 @@ class Dictionary:
 
     def __init__(self, lexicons: Sequence[Lexicon]) -> None:
         self.lexicons = list(lexicons)
-        self.resolve = lru_cache(maxsize=1024)(self._resolve)
+        self.resolve = lru_cache(maxsize=2048)(self._resolve)
 
     def takes(self, gloss: str) -> list[tuple[Lexicon, Entry]]:
         """Every take of a gloss, in the order that `GLOSS#n` counts."""
         return [(lexicon, entry) for lexicon in self.lexicons for entry in lexicon.find(gloss)]
+
+    def checksum(self) -> int:
+        """A fingerprint of which takes it holds."""
+        return checksum([(entry.gloss, entry.source) for lexicon in self.lexicons for entry in lexicon.entries])
 
     def _take(self, gloss: str, number: int = 1) -> Sign:
         takes = self.takes(gloss)

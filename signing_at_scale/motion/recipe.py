@@ -180,5 +180,7 @@ def train_fsnet(
     torch.manual_seed(schedule.seed)
     model = FSNet(sorted({fold(gloss) for gloss, count in counts.items() if count >= 3}), config.model)
     batches = MotionBatches(sentences, dictionary, model, config, withheld)
-    train(MotionRecipe(model, config, int((batches.durations > 0).sum())), batches, schedule, folder)
+    recipe = MotionRecipe(model, config, int((batches.durations > 0).sum()))
+    recipe.settings["dictionary"] = dictionary.checksum()
+    train(recipe, batches, schedule, folder)
     return FSNet.load(Path(folder, "fsnet.safetensors"))

@@ -68,9 +68,9 @@ class Shape:
 class UNet(nn.Module):
     """(batch, inputs, side, side) to (batch, 4, side, side)."""
 
-    def __init__(self, inputs: int, shape: Shape) -> None:
+    def __init__(self, inputs: int, shape: Shape, skips: bool = True) -> None:
         super().__init__()
-        widths = shape.widths
+        self.skips, widths = skips, shape.widths
         self.stem, self.head = _stem(inputs, widths[0], shape.stride), _head(widths[0], shape.stride)
         self.descending, self.ascending = (nn.ModuleList(map(Block, widths)) for _ in range(2))
         self.down = nn.ModuleList(
@@ -93,9 +93,9 @@ class UNet(nn.Module):
             features = block(self.down[level - 1](features) if level else features, code)
             skips.append(features)
         for level in reversed(range(len(skips))):
-            features = self.ascending[level](
-                self.up[level](features) + skips[level] if level < len(self.up) else features, code
-            )
+            if level < len(self.up):
+                features = self.up[level](features) + skips[level] if self.skips else self.up[level](features)
+            features = self.ascending[level](features, code)
         if not fine:
             return self.head(features)
         features = self.fine_up(features) + self.fine_stem(picture)
@@ -176,16 +176,18 @@ GENERATORS = {
 class Generator(nn.Module):
     """Pose and style to a picture. Pictures run from -1 to 1, and conditioning from 0 to 1."""
 
+    skips, extra_inputs = True, 0  # the baselines change these
+
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
-        self.config, inputs = config, CHANNELS[config.conditioning] + 3
+        self.config, inputs = config, CHANNELS[config.conditioning] + 3 + self.extra_inputs
         layers = [
             layer for narrow, wide in pairwise((3, 16, 32, 48)) for layer in (_stem(narrow, wide, 2), nn.LeakyReLU(0.2))
         ]
         self.style_encoder = nn.Sequential(
             *layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(192, STYLE_CODE), nn.LayerNorm(STYLE_CODE)
         )
-        self.body = UNet(inputs, config.body)
+        self.body = UNet(inputs, config.body, self.skips)
         self.face, self.hand = (UNet(inputs, shape) if shape else None for shape in (config.face, config.hand))
 
     def style_code(self, style: Tensor) -> Tensor:

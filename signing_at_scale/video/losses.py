@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..base.errors import needs_extra
+from ..base.errors import InputError, needs_extra
 from ..base.pretrained import pretrained
 
 with needs_extra("train"):
@@ -49,7 +49,7 @@ def feature_matching_loss(fake: Judged, real: Judged) -> Tensor:
     return torch.stack([torch.stack(layers).mean() for layers in scales]).sum()
 
 # %% ../../nbs/api/07_video/05_losses.ipynb #75732fb3
-def vgg_weights(layers: int = 16) -> dict[str, np.ndarray]:
+def vgg_weights(layers: int = 23) -> dict[str, np.ndarray]:
     """The weights of VGG16's first layers, trained on ImageNet."""
     features = {
         name.removeprefix("features."): weight
@@ -62,10 +62,17 @@ def vgg_weights(layers: int = 16) -> dict[str, np.ndarray]:
 class PerceptualLoss(nn.Module):
     """The VGG loss between two batches of pictures."""
 
-    def __init__(self, weights: dict[str, np.ndarray]) -> None:
+    def __init__(self, weights: dict[str, np.ndarray], deep: bool = False) -> None:
         super().__init__()
-        self.layers = make_layers([64, 64, "M", 128, 128, "M", 256, 256, 256]).requires_grad_(False)
-        self.layers.load_state_dict({name: torch.tensor(weight) for name, weight in weights.items()})
+        self.deep, self.layers = (
+            deep,
+            make_layers([64, 64, "M", 128, 128, "M", 256, 256, 256, *["M", 512, 512, 512] * deep]).requires_grad_(
+                False
+            ),
+        )
+        if not self.layers.state_dict().keys() <= weights.keys():
+            raise InputError("The pack lacks the VGG layers that this preset needs. Make it again with `train pack`.")
+        self.layers.load_state_dict({name: torch.tensor(weights[name]) for name in self.layers.state_dict()})
         self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406])[:, None, None] * 2 - 1)
         self.spread = nn.Buffer(torch.tensor([0.229, 0.224, 0.225])[:, None, None] * 2)
 
@@ -73,11 +80,17 @@ class PerceptualLoss(nn.Module):
         fake, real, losses = (fake - self.mean) / self.spread, (real - self.mean) / self.spread, []
         for index, layer in enumerate(self.layers):
             fake, real = layer(fake), layer(real)
-            if index in (3, 8, 11, 15):
+            if self.deep and index in (3, 8, 15, 22):
+                product, ours, theirs = (
+                    (first * second).sum(dim=1, dtype=torch.float32)
+                    for first, second in ((fake, real), (fake, fake), (real, real))
+                )
+                losses.append(1 - (product * (ours * theirs + 1e-6).rsqrt()).mean())
+            elif not self.deep and index in (3, 8, 11, 15):
                 losses.append((fake - real).abs().mean().float() / (real.mean().float() + 1e-6))
         return torch.stack(losses).mean()
 
-# %% ../../nbs/api/07_video/05_losses.ipynb #5aafe5fb
+# %% ../../nbs/api/07_video/05_losses.ipynb #652514bc
 def ssim(first: Tensor, second: Tensor) -> Tensor:
     """SSIM of each pair of (batch, 3, height, width) pictures from -1 to 1, as scikit-image computes it."""
     first, second = first.float() / 2 + 0.5, second.float() / 2 + 0.5
@@ -90,7 +103,7 @@ def ssim(first: Tensor, second: Tensor) -> Tensor:
     structure = (2 * 49 / 48 * (product - mean_product) + 0.03**2) / (49 / 48 * (squares - mean_squares) + 0.03**2)
     return (brightness * structure).mean(dim=(1, 2, 3))
 
-# %% ../../nbs/api/07_video/05_losses.ipynb #0d127826
+# %% ../../nbs/api/07_video/05_losses.ipynb #a0e413e8
 def balanced(picture: Tensor, terms: Sequence[tuple[float, Tensor]]) -> Tensor:
     """A loss whose gradient at `picture` has the direction of each term, and its weight times the first term's length."""
     with torch.autocast(picture.device.type, enabled=False):

@@ -19,7 +19,7 @@ from ..nn.training import Batch
 from .conditioning import CHANNELS
 from .discriminators import KeypointDiscriminator, MultiScaleDiscriminator
 from .generator import GeneratorConfig, cut, square_pixels
-from .hands import INPUT, HandEstimator, hand_frames, warp
+from .hands import CROP, INPUT, HandEstimator, hand_frames, warp
 from signing_at_scale.video.losses import (
     Judged,
     PerceptualLoss,
@@ -58,6 +58,7 @@ class VideoConfig:
     balance: bool = False  # weigh gradients, not losses
     keypoint_distance: float = 0  # weight of the L1 distance within the keypoint loss
     adversarial_from: float = 0  # share of the budget
+    deep_perceptual: bool = False
 
 # %% ../../nbs/api/07_video/10_objective.ipynb #c8b52efe
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Judges(nn.Module):
         """Equation 8's H, on the hand view."""
         size, side = hands.shape[-1], batch["pose"].shape[1]
         corners = (batch["centres"][:, 1:] - size / 2).round().clamp(0, side - size)
-        maps = hand_frames((batch["hand_joints"] - corners[:, :, None]).flatten(0, 1), size, 0.28 * side)
+        maps = hand_frames((batch["hand_joints"] - corners[:, :, None]).flatten(0, 1), size, CROP * side)
         return self.estimator(warp(hands, maps[:, None], INPUT))
 
     def forward(self, views: dict[str, View], batch: Batch) -> list[Contest]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ..base.errors import InputError
 from ..base.files import PathLike
 from ..nn.checkpoint import Precision, load_weights, save_weights
 from ..pose.body import Body, retarget
@@ -90,6 +91,7 @@ class SignGAN:
     def save(self, path: PathLike, precision: Precision = "float16") -> None:
         """Write everything to one file."""
         info = {
+            "architecture": type(self.generator).__name__,
             "generator": asdict(self.generator.config),
             "styles": {name: _to_json(style) for name, style in self.styles.items()},
             "training": self.training,
@@ -97,9 +99,11 @@ class SignGAN:
         save_weights(path, "SignGAN", info, self.generator, precision)
 
     @classmethod
-    def load(cls, path: PathLike) -> "SignGAN":
+    def load(cls, path: PathLike, architecture: type[Generator] = Generator) -> "SignGAN":
         """Read what `save` wrote."""
         info, weights = load_weights(path, "SignGAN")
-        generator = Generator(GeneratorConfig.from_json(info["generator"])).eval()
+        if info.get("architecture", "Generator") != architecture.__name__:
+            raise InputError(f"{path} holds a baseline, which only `evaluate video` and `study make` can use.")
+        generator = architecture(GeneratorConfig.from_json(info["generator"])).eval()
         generator.load_state_dict(weights)
         return cls(generator, {name: _from_json(style) for name, style in info["styles"].items()}, info["training"])

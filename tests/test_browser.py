@@ -1,0 +1,176 @@
+"""The questionnaire and the tour, driven in headless Chromium. Every answer here is a script's."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from signing_at_scale.base.tables import read_table
+from signing_at_scale.baselines.painters import PAINTERS
+from signing_at_scale.baselines.producers import train_producer
+from signing_at_scale.data.corpus import Sentence
+from signing_at_scale.nn.training import Schedule
+from signing_at_scale.pose.features import features_of
+from signing_at_scale.video.styles import SignGAN
+
+ROOT = Path(__file__).parents[1]
+CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH, or CHROMIUM")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1200, "height": 1000})
+    yield context.new_page()
+    context.close()
+
+
+def rivals(design, folder, pipeline, sign):
+    """The options that give a design its untrained baseline."""
+    if design == "comprehension":
+        sentences = [Sentence("", "regen", ("REGEN",))]
+        train_producer("momp", "gloss", sentences, [features_of(sign)], folder, Schedule(steps=1, device="cpu"))
+        return ["--baseline", folder / "baseline.safetensors"]
+    if design == "realism":
+        for method in ("vid2vid", "signgan-paper"):
+            recipe = PAINTERS[method][1]
+            generator = recipe.architecture(recipe.configured(64).generator)
+            SignGAN(generator, pipeline.renderer.styles, {}).save(folder / f"{method}.safetensors")
+        return ["--baseline", folder / "vid2vid.safetensors", "--signgan", folder / "signgan-paper.safetensors"]
+    return ["--size", 256]
+
+
+def take_part(page, study, participant, wanted):
+    """Answer every screen with the answers that `wanted` accepts, and return the first video of each."""
+    key = {row["answer"]: row for row in read_table(study / "key.csv", ["answer", "meaning"])}
+    page.goto((study / "questionnaire" / "index.html").as_uri())
+    page.get_by_role("spinbutton").fill(str(participant))
+    page.get_by_role("button", name="Start").click()
+    first_videos = []
+    while page.locator("video").count():
+        page.wait_for_function("[...document.querySelectorAll('video')].every(video => video.duration > 0)")
+        first_videos.append(page.locator("video").first.get_attribute("src"))
+        expect(page.get_by_role("button", name="Next")).to_be_disabled()
+        for choice in page.locator("fieldset input").all():
+            if wanted(key[choice.get_attribute("value")]):
+                choice.check()
+        page.get_by_role("button", name="Next").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save answers").click()
+    download.value.save_as(study / download.value.suggested_filename)
+    return first_videos
+
+
+def ours(row):
+    return row["meaning"] == "ours"
+
+
+def by_look(row):
+    return row["meaning"] == {"skeleton": "2", "photo-realistic": "5"}[row["condition"]]
+
+
+@pytest.mark.parametrize(
+    ("design", "glosses", "wanted", "column", "expected"),
+    [
+        ("comprehension", "REGEN", ours, "ours (%)", [100]),
+        ("coarticulation", "MORGEN", lambda row: row["meaning"] == "equal", "equal (%)", [100, 100]),
+        ("realism", "REGEN", ours, "ours (%)", [100, 100]),
+        ("recognition", "MORGEN NORD REGEN SUED WIND", lambda row: "signed" in row["meaning"], "mean", [5]),
+        ("ratings", "REGEN\nSONNE", by_look, "mean", [5, 2, 3]),
+    ],
+)
+def test_a_study_from_stimuli_to_results(
+    page, run, tmp_path, pipeline, sign, design, glosses, wanted, column, expected
+):
+    (tmp_path / "texts.txt").write_text(glosses)
+    (tmp_path / "intro.txt").write_text(introduction := "<img src=x onerror='document.title=1'></script> & welcome")
+    study, options = tmp_path / "my study", rivals(design, tmp_path, pipeline, sign)
+    texts = ["--texts", tmp_path / "texts.txt", "--glosses", "--introduction", tmp_path / "intro.txt"]
+    assert run("study", "make", design, "-o", study, *texts, *options).status == 0
+    page.goto((study / "questionnaire" / "index.html").as_uri())
+    expect(page.get_by_text(introduction)).to_be_visible()
+
+    first, second = (take_part(page, study, participant, wanted) for participant in (1, 2))
+    assert design == "recognition" or not set(first) & set(second)  # the sides are exchanged
+    rows = json.loads(run("study", "analyse", study, "--json").out)
+    assert [float(row[column].split()[0]) for row in rows] == expected
+    assert {row["participants"] for row in rows} == {2} and (study / "results.png").exists()
+
+    page.goto((study / "questionnaire" / "index.html").as_uri() + "?participant=2")
+    page.get_by_role("button", name="Start").click()  # a reload loses nothing
+    assert page.locator("textarea").input_value() == next(study.glob("answers-*-2.csv")).read_text()
+    assert "not empty" in run("study", "make", design, "-o", study, *texts, *options).err
+
+
+@pytest.fixture
+def lab(tmp_path, unused_port):
+    """JupyterLab on a copy of the tour, with no look-ups of news, updates or extensions."""
+    shutil.copy(ROOT / "nbs" / "index.ipynb", tmp_path)
+    token, folders = secrets.token_hex(), ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
+    settings = tmp_path / "jupyter" / "lab" / "user-settings" / "@jupyterlab" / "notebook-extension"
+    settings.mkdir(parents=True)
+    (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    options = [f"--port={unused_port}", "--ip=127.0.0.1", "--no-browser", "--allow-root", "--expose-app-in-browser"]
+    options += ["--LabApp.news_url=", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *options, "--LabApp.extension_manager=readonly"],
+        cwd=tmp_path,
+        env=os.environ | dict.fromkeys(folders, str(tmp_path / "jupyter")) | {"JUPYTER_TOKEN": token},
+    )
+    try:
+        for _ in range(300):
+            try:
+                urlopen(f"http://127.0.0.1:{unused_port}/api").close()
+                break
+            except OSError:
+                time.sleep(0.2)
+        yield f"http://127.0.0.1:{unused_port}/lab/tree/index.ipynb?token={token}"
+    finally:
+        server.terminate()
+        server.wait(30)
+
+
+def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
+    expect.set_options(timeout=180_000)
+    page.goto(lab)
+    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
+    widgets = page.locator(".jp-OutputArea-output.widget-vbox, .jp-OutputArea-output > .widget-vbox")
+    expect(widgets).to_have_count(6)
+
+    def typed(text):
+        return lambda widget: (widget.get_by_role("textbox").fill(text), widget.get_by_role("textbox").press("Enter"))
+
+    changes = [
+        typed("Am Sonntag scheint die Sonne in Ulm."),
+        lambda widget: widget.get_by_role("combobox").select_option("APFEL"),
+        lambda widget: widget.get_by_role("slider").press("End"),
+        typed("SONNE WIND"),
+        lambda widget: widget.get_by_role("combobox").first.select_option("sleeveless"),
+        lambda widget: widget.get_by_role("combobox").first.select_option("REGEN"),
+    ]
+    for number, (widget, change) in enumerate(zip(widgets.all(), changes)):
+        shown = widget.locator("img, video").last
+        before = shown.get_attribute("src")
+        change(widget)
+        expect(shown).not_to_have_attribute("src", before)
+        page.wait_for_function("shown => (shown.naturalWidth || shown.videoWidth) > 0", arg=shown.element_handle())
+        widget.screenshot(path=tmp_path / f"widget-{number}.png")
+    expect(widgets.first).to_contain_text("ULM (DGS manual alphabet)")
+    assert np.all(widgets.first.locator("video").evaluate("video => [video.videoWidth == 256, video.duration > 1]"))
+    assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()
