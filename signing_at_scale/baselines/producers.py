@@ -57,7 +57,7 @@ class PoseBaseline:
         """A clip of features for each sentence, from its glosses or its text alone."""
         encoded, clips, device = (
             list(map(self.vocabulary.encode, _tokens(sentences, self.source))),
-            {},
+            dict[int, torch.Tensor](),
             self.model.embedding.device,
         )
         for rows in in_batches(list(map(len, encoded)), 64):

@@ -70,7 +70,7 @@ class Comparison:
         }
 
     def _text_cells(self, evaluator: BackTranslator, sources: Sequence[Any]) -> dict[str, str]:
-        texts, cells = iter(evaluator.translate(sources)[0]), {}
+        texts, cells = iter(evaluator.translate(sources)[0]), dict[str, str]()
         for split in SPLITS:
             sentences = self.testbed.corpus[split]
             scores = text_scores(

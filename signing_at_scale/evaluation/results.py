@@ -87,7 +87,7 @@ def save_result(
         "torch": version("torch"),
         "measured on": processor(),
     }
-    header, *rows = [list(map(str, table.columns)), *table.astype("string").fillna("").to_numpy().tolist()]
+    header, rows = list(map(str, table.columns)), table.astype("string").fillna("").to_numpy().tolist()
     with atomic(Path(folder, f"{name}.{picture}")) as partial:
         figure.savefig(partial, dpi=100, bbox_inches="tight")
     write_table(Path(folder, f"{name}.csv"), header, rows)

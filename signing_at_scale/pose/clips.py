@@ -54,7 +54,7 @@ def read_slrtp(path: Path) -> dict[str, Any]:
 
 
 def _slrtp_clip(entry: Any) -> np.ndarray:
-    joints = entry.get("poses_3d") if isinstance(entry, dict) else entry
+    joints: Any = entry.get("poses_3d") if isinstance(entry, dict) else entry
     if not hasattr(joints, "detach") or joints.shape[1:] != (178, 3):
         raise InputError(
             f"Expected SLRTP's layout, (frames, 178, 3), and found {tuple(joints.shape) if hasattr(joints, 'shape') else 'no tensor'}."
