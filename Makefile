@@ -2,11 +2,19 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3.12 || echo python3
 BIN := .venv/bin
 SETUP := settings.ini setup.py pyproject.toml
 
-.PHONY: demo test export
+.PHONY: demo lab docs test export
 
 # Writes demo.mp4.
 demo: .venv/signing
 	$(BIN)/signing-at-scale sign "Morgen regnet es im Süden." -o demo.mp4
+
+# Opens the tour in JupyterLab.
+lab: .venv/reading
+	$(BIN)/jupyter lab --notebook-dir=. nbs/index.ipynb
+
+# Builds the site in _docs/ and checks its links. Needs Quarto on the PATH.
+docs: .venv/developing
+	$(BIN)/python docs/build_site.py
 
 # Tests that need real data run where SIGNING_AT_SCALE_DATA names it, and skip elsewhere.
 test: .venv/developing
@@ -29,6 +37,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install -e .
 	touch $@
 
+.venv/reading: $(SETUP) | $(BIN)/python
+	$(BIN)/python -m pip install -e '.[lab]'
+	touch $@ .venv/signing
+
 .venv/developing: $(SETUP) | $(BIN)/python
 	$(BIN)/python -m pip install -e '.[dev]'
-	touch $@ .venv/signing
+	touch $@ .venv/signing .venv/reading

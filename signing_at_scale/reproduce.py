@@ -71,7 +71,7 @@ NOTEBOOKS = (
     Notebook("figure02_overview"),
     Notebook("figure03_hand_keypoint_loss"),
     Notebook("figure04_examples"),
-    Notebook("speed", _PHOENIX, {"quick": True}),
+    Notebook("speed", (*_PHOENIX, *_HOW2SIGN, "muensterland"), {"quick": True}),
     Notebook("findings"),
 )
 

@@ -125,7 +125,7 @@ def lab(tmp_path, unused_port):
     settings = tmp_path / "jupyter" / "lab" / "user-settings" / "@jupyterlab" / "notebook-extension"
     settings.mkdir(parents=True)
     (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
-    options = [f"--port={unused_port}", "--ip=127.0.0.1", "--no-browser", "--allow-root", "--expose-app-in-browser"]
+    options = [f"--port={unused_port}", "--ip=127.0.0.1", "--no-browser", "--allow-root"]
     options += ["--LabApp.news_url=", "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     server = subprocess.Popen(
         [sys.executable, "-m", "jupyterlab", *options, "--LabApp.extension_manager=readonly"],
@@ -146,10 +146,11 @@ def lab(tmp_path, unused_port):
 
 
 def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
-    expect.set_options(timeout=180_000)
+    expect.set_options(timeout=120_000)
     page.goto(lab)
-    expect(page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")).to_be_attached()
-    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
+    expect(page.get_by_text("(ipykernel) | Idle")).to_be_visible()
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
     widgets = page.locator(".jp-OutputArea-output.widget-vbox, .jp-OutputArea-output > .widget-vbox")
     expect(widgets).to_have_count(6)
 

@@ -102,7 +102,7 @@ def intervals_in(cells: pd.Series) -> pd.DataFrame:
     """The `value`, `low` and `high` of cells written `value` or `value [low, high]`."""
     return (
         cells.astype(str)
-        .str.extract(r"^(?P<value>-?[\d.]+)(?: \[(?P<low>-?[\d.]+), (?P<high>-?[\d.]+)\])?")
+        .str.extract(r"^(?P<value>-?[\d.]+(?:e[-+]\d+)?)(?: \[(?P<low>-?[\d.]+), (?P<high>-?[\d.]+)\])?")
         .astype(float)
     )
 

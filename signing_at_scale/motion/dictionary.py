@@ -83,7 +83,7 @@ class Dictionary:
 
     def __init__(self, lexicons: Sequence[Lexicon]) -> None:
         self.lexicons = list(lexicons)
-        self.resolve = lru_cache(maxsize=2048)(self._resolve)
+        self.resolve = lru_cache(maxsize=384)(self._resolve)
 
     def takes(self, gloss: str) -> list[tuple[Lexicon, Entry]]:
         """Every take of a gloss, in the order that `GLOSS#n` counts."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .body import reference_body, retarget
-from .sequence import FPS, MAX_FRAMES, Pose, at_times, eased, smoothed
+from .sequence import FPS, MAX_FRAMES, Pose, Reel, at_times, eased, smoothed
 from .skeleton import ELBOWS, FACE, HANDS, HIPS, SHOULDERS, WRISTS
 
 # %% ../../nbs/api/01_pose/04_cleaning.ipynb #4c261b60
@@ -77,7 +77,7 @@ def settled(pose: Pose) -> Pose:
     return replace(pose, points=points)
 
 # %% ../../nbs/api/01_pose/04_cleaning.ipynb #c55543df
-def frames_at(pose: Pose, fps: float) -> int:
+def frames_at(pose: Reel, fps: float) -> int:
     """The length of a pose at another frame rate."""
     frames = max(1, round(len(pose) * fps / pose.fps))
     if frames > MAX_FRAMES:

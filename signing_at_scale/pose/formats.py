@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pose_format
@@ -23,7 +24,7 @@ from ..base.errors import InputError
 from ..base.files import PathLike, atomic, read_text
 from .clips import CLIP_SUFFIXES, clip_readers, write_clips
 from .layouts import assemble, from_openpose
-from .sequence import FPS, MAX_FRAMES, Pose
+from .sequence import FPS, MAX_FRAMES, Pose, Reel, pieces_of
 from .skeleton import COMPONENTS, JOINTS, LIMBS
 
 _OPENPOSE_PARTS = {
@@ -106,15 +107,29 @@ def to_pose_format(pose: Pose) -> pose_format.Pose:
     return pose_format.Pose(PoseHeader(VERSION, PoseHeaderDimensions(*pose.size), components), body)
 
 
-def write_pose(pose: Pose, path: PathLike) -> None:
+def _write_pose_format(pose: Reel, file: BinaryIO) -> None:
+    """pose-format writes a body whole, with three copies of it. It lays out each piece here, and we put the pieces in their places."""
+    points_at = confidence_at = 0
+    for piece in map(to_pose_format, pieces_of(pose)):
+        if not points_at:
+            piece.header.write(file)
+            file.write(struct.pack("<fIH", pose.fps, len(pose), 1))  # the last is the number of people
+            points_at, confidence_at = file.tell(), file.tell() + len(pose) * JOINTS * 3 * 4
+        points_at = file.seek(points_at) + file.write(piece.body.data.data.astype("<f4").tobytes())
+        confidence_at = file.seek(confidence_at) + file.write(piece.body.confidence.astype("<f4").tobytes())
+
+
+def write_pose(pose: Reel, path: PathLike) -> None:
     """Write a `.pose` file, or a `.skels` or `.pt` file of one clip that is named after it."""
+    if not len(pose):
+        raise InputError(f"{path}: the pose has no frames.")
     if Path(path).suffix.lower() in CLIP_SUFFIXES:
-        write_clips([(Path(path).stem, pose)], path)
+        write_clips([(Path(path).stem, pose[:])], path)
         return
     with atomic(path) as unfinished, unfinished.open("wb") as file:
-        to_pose_format(pose).write(file)
+        _write_pose_format(pose, file)
 
-# %% ../../nbs/api/01_pose/08_formats.ipynb #e4d6519c
+# %% ../../nbs/api/01_pose/08_formats.ipynb #db3e9b1a
 def _read_openpose(path: Path) -> np.ndarray:
     files = {
         int(match[1]): file
@@ -141,7 +156,7 @@ def _read_openpose(path: Path) -> np.ndarray:
             raise InputError(f"{file.name} is not OpenPose JSON with 25 body points.") from error
     return values
 
-# %% ../../nbs/api/01_pose/08_formats.ipynb #f5cf8185
+# %% ../../nbs/api/01_pose/08_formats.ipynb #c63d31ff
 def _chosen(clips: Mapping[str, Callable[[], np.ndarray]], clip: str | int | None) -> np.ndarray:
     if clip is None and len(clips) == 1:
         clip = 0
@@ -168,7 +183,7 @@ def _checked(pose: Pose) -> Pose:
     in_picture = pose.size and width > max(pose.size) / 50 and width > 8 and ((neck > 0) & (neck < pose.size)).all()
     return pose if in_picture else pose.normalised()
 
-# %% ../../nbs/api/01_pose/08_formats.ipynb #c63d31ff
+# %% ../../nbs/api/01_pose/08_formats.ipynb #63d113cc
 def read_pose(path: PathLike, clip: str | int | None = None, fps: float = FPS) -> Pose:
     """Read a `.pose`, `.skels` or `.pt` file, or a folder of OpenPose JSON. `fps` serves formats that store none."""
     path, suffix = Path(path), Path(path).suffix.lower()

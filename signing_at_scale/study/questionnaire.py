@@ -67,7 +67,14 @@ def _screens(design: Design, items: Sequence[Item], folder: Path) -> tuple[list[
                 write_video(painted.setdefault(id(video), path), video(), FPS, f"{LABEL}. {NOTICE}")
             os.utime(path, (1e9, 1e9))  # or the older file of a pair would be ours
         answers = _answers(design, item, videos)
-        screens.append({"item": name, "videos": sorted(videos.values()), "options": list(zip(answers, item.options))})
+        # A pair's order is as random as its names. Ratings keep theirs, so that everybody sees both kinds equally often.
+        screens.append(
+            {
+                "item": name,
+                "videos": (list if design.kind == "scale" else sorted)(videos.values()),
+                "options": list(zip(answers, item.options)),
+            }
+        )
         key += [
             [name, condition, question, answer, meaning, item.text]
             for question in design.questions

@@ -22,8 +22,8 @@ from ..base.errors import InputError
 from ..base.files import PathLike, asset
 from ..pose.cleaning import frames_at, resampled, settled, whole
 from ..pose.drawing import in_square
-from ..pose.sequence import FPS, Pose, at_times
-from ..pose.skeleton import JOINTS
+from ..pose.sequence import FPS, Pose, Reel, at_times
+from ..pose.skeleton import JOINTS, SHOULDERS
 from .conditioning import condition, hand_speeds, part_centres
 from .generator import from_bytes, from_conditioning, to_bytes
 from .styles import SignGAN, Style
@@ -34,21 +34,29 @@ MAX_STYLE_PIXELS = 80_000_000
 UNSEEN_STYLE = "A style image picks the trained signer with the most similar clothes, and sets the background colour. It cannot add a new face or clothes: for that, fine-tune with `train signgan`."
 
 # %% ../../nbs/api/07_video/12_renderer.ipynb #abcda5b6
-def prepared(pose: Pose, style: Style, side: int, retarget: bool = True, window: int = 1500) -> Pose:
-    """The pose that the generator is asked to paint, in pixels and without gaps."""
-    fps, overlap = FPS if retarget else pose.fps, window // 30
-    points = np.empty((frames_at(pose, fps), JOINTS, 3), np.float32)
-    for start in range(0, max(1, len(points) - overlap), window):
-        target = points[start : start + window + overlap]
+def prepared(pose: Reel, style: Style, side: int, retarget: bool = True, window: int = 750) -> Iterator[Pose]:
+    """The pose that the generator is asked to paint, in pixels and without gaps, a window at a time."""
+    fps, overlap, fading = FPS if retarget else pose.fps, window // 15, np.empty((0, JOINTS, 3))
+    frames = frames_at(pose, fps)
+    for start in range(0, max(1, frames - overlap), window):
+        length = min(window + overlap, frames - start)
         part = whole(
-            in_square(pose[int(start * pose.fps / fps) : math.ceil((start + len(target)) * pose.fps / fps) + 1], side)
+            in_square(
+                _with_person(pose, int(start * pose.fps / fps), math.ceil((start + length) * pose.fps / fps) + 1), side
+            )
         )
         part = style.fit(settled(resampled(part.normalised())), side) if retarget else part
-        ready = at_times(part.points, np.arange(len(target)))
-        if start:
-            ready[:overlap] += np.linspace(1, 0, overlap)[:, None, None] * (target[:overlap] - ready[:overlap])
-        target[:] = ready
-    return Pose(points, np.broadcast_to(np.float32(1), points.shape[:2]), fps, (side, side))
+        ready = at_times(part.points, np.arange(length))
+        ready[: len(fading)] += np.linspace(1, 0, len(fading))[:, None, None] * (fading - ready[: len(fading)])
+        ready, fading = np.split(ready, [window if start + length < frames else length])
+        yield Pose(ready, np.broadcast_to(np.float32(1), ready.shape[:2]), fps, (side, side))
+
+
+def _with_person(pose: Reel, start: int, stop: int) -> Pose:
+    """Some frames. If nobody is in any of them, the nearest frame with somebody is held."""
+    if (part := pose[start:stop]).found(SHOULDERS).any() or not len(seen := np.flatnonzero(pose[:].found(SHOULDERS))):
+        return part
+    return pose[:][np.full(len(part), seen[np.abs(seen - start).argmin()])]
 
 # %% ../../nbs/api/07_video/12_renderer.ipynb #4f928e2b
 def _backdrop(image: np.ndarray) -> np.ndarray:
@@ -113,17 +121,23 @@ class Renderer:
             raise InputError(f"{choice} cannot be read as an image.") from error
         return style_from(image, list(self.styles.values()))
 
+    def side(self, asked: int | None) -> int:
+        """The picture size to paint at: by default the largest."""
+        if asked and asked not in self.config.sides:
+            raise InputError(
+                f"This generator paints at {' or '.join(map(str, self.config.sides))} pixels, not {asked}."
+            )
+        return asked or self.config.sides[-1]
+
     def frames(
         self, pose: Pose, style: Style, side: int | None = None, retarget: bool = True
     ) -> tuple[Iterator[np.ndarray], Pose]:
         """The (side, side, 3) frames of a pose, painted as they are asked for, and the pose that they show."""
-        side = side or self.config.sides[-1]
-        if side not in self.config.sides:
-            raise InputError(f"This generator paints at {' or '.join(map(str, self.config.sides))} pixels, not {side}.")
-        pose = prepared(pose, style, side, retarget)
-        return self._paint(pose, style, side), pose
+        pose = Pose.concatenated(prepared(pose, style, self.side(side), retarget))
+        return self.paint(pose, style, self.side(side)), pose
 
-    def _paint(self, pose: Pose, style: Style, side: int) -> Iterator[np.ndarray]:
+    def paint(self, pose: Pose, style: Style, side: int) -> Iterator[np.ndarray]:
+        """The frames of a prepared pose."""
         picture = from_bytes(torch.tensor(style.image_at(side)[None], device=self.device)).to(self.dtype)
         speeds, centres = np.minimum(BLUR * hand_speeds(pose), FASTEST), part_centres(pose.points)
         batch = 16 if self.device.type == "cuda" else max(1, 2**19 // side**2)

@@ -18,7 +18,7 @@ from ..metrics.dtw import dtw_path
 from ..metrics.pose import manual_features
 from ..motion.dictionary import Sign
 from ..motion.interpolation import Interpolated
-from ..motion.lexicon import DGS
+from ..motion.lexicon import DGS, UNDETERMINED
 from ..motion.producer import WINDOW, join
 from ..motion.supervision import keep_mask
 from ..pose.skeleton import HANDS
@@ -44,11 +44,9 @@ class DictionaryBrowser(Explorer):
             zip(figure.subplots(len(takes), squeeze=False)[:, 0], takes), 1
         ):
             draw_strip(axis, skeletons(entry.points, 6))
+            language = {DGS: "DGS", UNDETERMINED: "language not stated"}.get(entry.language, "not DGS")
             axis.set_title(
-                plain(
-                    f"{gloss}#{number}: {lexicon.name}, {'DGS' if entry.language == DGS else 'not known to be DGS'}, {len(entry.points)} frames"
-                ),
-                loc="left",
+                plain(f"{gloss}#{number}: {lexicon.name}, {language}, {len(entry.points)} frames"), loc="left"
             )
         return figure
 
@@ -59,12 +57,19 @@ class AlignmentExplorer(Explorer):
     def make_controls(self) -> dict[str, Any]:
         return {
             "glosses": text_box("Glosses", "MORGEN SUED REGEN"),
-            "gap": ipywidgets.IntSlider(5, 0, 15, description="Interpolation", continuous_update=False),
+            "gap": ipywidgets.IntSlider(
+                5,
+                0,
+                15,
+                description="Interpolation frames",
+                style={"description_width": "initial"},
+                continuous_update=False,
+            ),
         }
 
     def _at_real_pace(self, sign: Sign) -> np.ndarray:
         cuts = [entry.pose.points for _, entry in self.pipeline.dictionary.takes(sign.gloss) if entry.continuous]
-        return cuts[-1] if cuts and not sign.spelled else sign.points[::2]
+        return cuts[:2][-1] if cuts and not sign.spelled else sign.points[::2]
 
     def picture(self, glosses: str, gap: int) -> Figure:
         signs, model = (
