@@ -43,7 +43,9 @@ def stage() -> None:
     for table in (SOURCE / "figures").glob("*.md"):
         picture = next(path.name for path in table.parent.glob(f"{table.stem}.*") if path.suffix in (".png", ".jpg"))
         files = ", ".join(f"[{ending}]({table.stem}.{ending})" for ending in ("csv", "tex", "json"))
-        text = f"# {table.stem.replace('_', ' ').capitalize()}\n\n{table.read_text('utf-8')}\n![]({picture})\n\n{files}\n"
+        text = (
+            f"# {table.stem.replace('_', ' ').capitalize()}\n\n{table.read_text('utf-8')}\n![]({picture})\n\n{files}\n"
+        )
         table.write_text(text, "utf-8")
     for path in (ROOT / "nbs").rglob("*.ipynb"):
         if ".ipynb_checkpoints" not in path.parts:

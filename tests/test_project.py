@@ -1,6 +1,7 @@
 """The package matches the notebooks, stays light, and keeps its promises about bundled files."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -48,11 +49,69 @@ def test_import_and_help_load_nothing_heavy():
     )
 
 
-def test_signing_needs_no_extra(tmp_path):
-    code = f"from signing_at_scale import Pipeline; Pipeline.load().sign('3 Eier').save({str(tmp_path / 'out.mp4')!r}, size=256)"
-    assert not {"accelerate", "numba", "cv2", "mediapipe", "torchvision", "sacrebleu", "matplotlib"} & modules_after(
-        code
+EXTRAS = "accelerate numba sacrebleu torchvision huggingface_hub tflite mediapipe cv2 skimage lpips pytorch_fid matplotlib seaborn pandas tabulate papermill nbclient ipywidgets IPython"
+WITHOUT_EXTRAS = f"""
+import sys
+sys.modules.update(dict.fromkeys({EXTRAS.split()}))
+import signing_at_scale
+from signing_at_scale.cli.main import main
+print(signing_at_scale.__file__, *(main(command.split()) for command in sys.argv[1:]))
+"""
+
+
+def test_the_wheel_signs_without_extras_and_names_the_ones_it_lacks(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(PACKAGE, source / PACKAGE.name)
+    for name in ("pyproject.toml", "setup.py", "settings.ini", "MANIFEST.in", "README.md", "LICENSE", "NOTICE.md"):
+        shutil.copy(ROOT / name, source)
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source], check=True)
+    assert {path.name for path in (site / PACKAGE.name / "assets").iterdir()} == {
+        path.name for path in (PACKAGE / "assets").iterdir()
+    }
+    working = [
+        "sign 3-Eier -o out.mp4 --size 256",
+        "sign Regen -o out.pt",
+        "render out.pt -o out.gif --skeleton",
+        "data",
+    ]
+    lacking = [
+        "train text",
+        "train signgan",
+        "train baseline mdn",
+        "evaluate text a b",
+        "evaluate pose a b",
+        "evaluate video",
+    ]
+    lacking += ["predict -o out.pt", "study make ratings -o study", "study analyse study", "reproduce"]
+    result = subprocess.run(
+        [sys.executable, "-c", WITHOUT_EXTRAS, *working, *lacking], cwd=site, capture_output=True, text=True, check=True
     )
+    path, *statuses = result.stdout.splitlines()[-1].split()
+    assert Path(path).is_relative_to(site) and statuses == ["0"] * len(working) + ["2"] * len(lacking)
+    assert result.stderr.count("Run: pip install 'signing-at-scale[") == len(lacking)
+
+
+def test_links_between_pages_and_notebooks_lead_somewhere():
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("nbs/**/[!.]*.ipynb")]:
+        text = path.read_text(encoding="utf-8")
+        if path.suffix == ".ipynb":
+            text = "".join(
+                line for cell in json.loads(text)["cells"] if cell["cell_type"] == "markdown" for line in cell["source"]
+            )
+        if ".ipynb_checkpoints" not in path.parts:
+            assert not [
+                link for link in re.findall(r"\]\((?!https:|#)([^)#]+)", text) if not (path.parent / link).exists()
+            ], path
+
+
+def test_the_readmes_figures_are_in_the_results_that_it_links():
+    rows = re.findall(
+        r"^\| \[.*?\]\((figures/\w+)\.md\)[^|]*\|(.*)$", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE
+    )
+    assert len(rows) >= 4
+    for result, cells in rows:
+        measured = re.findall(r"\d+\.\d+", (ROOT / f"{result}.csv").read_text(encoding="utf-8"))
+        assert set(re.findall(r"\d+\.\d+", cells)) <= set(measured), result
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "nbs" / "paper").glob("*.ipynb")), ids=lambda path: path.stem)

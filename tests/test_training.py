@@ -98,6 +98,17 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path):
         small_text(tmp_path, corpus=CORPUS[1:])
 
 
+def test_under_restart_a_run_with_other_inputs_is_set_aside(tmp_path):
+    restarting = replace(SCHEDULE, restart=True)
+    first = (small_text(tmp_path, restarting) / training.STATE).read_bytes()
+    assert (small_text(tmp_path, restarting) / training.STATE).read_bytes() == first
+    small_text(tmp_path, restarting, CORPUS[1:])
+    folder = small_text(tmp_path, replace(restarting, steps=2), CORPUS[1:])
+    assert restore(folder / training.STATE, "training state")[0]["step"] == 2
+    kept = [path.read_bytes() for path in folder.glob(f"earlier-*/{training.STATE}")]
+    assert len(kept) == 2 and first in kept
+
+
 def test_a_time_budget_ends_the_run(tmp_path):
     log = (small_text(tmp_path, replace(SCHEDULE, steps=10**9, minutes=1e-9)) / "log.jsonl").read_text()
     assert [json.loads(line)["step"] for line in log.splitlines()] == [1]
@@ -122,20 +133,54 @@ torch.save(run.recipe.model[0].data, f"{sys.argv[1]}/{os.environ['RANK']}.pt")
 """
 
 
-def test_two_processes_share_gradients_and_one_writes(tmp_path, unused_port):
-    (tmp_path / "job.py").write_text(TWO_PROCESSES)
-    command = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={unused_port}",
-    ]
-    subprocess.run([*command, tmp_path / "job.py", tmp_path], check=True, timeout=200)
+@pytest.fixture
+def torchrun(tmp_path, unused_port):
+    def torchrun(script, *arguments):
+        (tmp_path / "job.py").write_text(script)
+        options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={unused_port}"]
+        command = [sys.executable, "-m", "torch.distributed.run", *options, tmp_path / "job.py", *arguments]
+        subprocess.run(command, check=True, timeout=400, cwd=tmp_path)
+
+    return torchrun
+
+
+def test_two_processes_share_gradients_and_one_writes(tmp_path, torchrun):
+    torchrun(TWO_PROCESSES, tmp_path)
     first, second = (torch.load(tmp_path / f"{rank}.pt").item() for rank in (0, 1))
     assert first == second == pytest.approx(0.5, abs=0.01)  # one process sees only zeros, the other only ones
     assert len((tmp_path / "log.jsonl").read_text().splitlines()) == 1
+
+
+EVERY_TRAINER = """
+import json, os, sys, zlib
+from signing_at_scale.cli.main import main
+from signing_at_scale.nn import training
+
+advance, seen = training.Run.advance, {}
+def watched(run, batch):
+    values = advance(run, batch)
+    weights = b"".join(weight.detach().numpy().tobytes() for weight in run.recipe.parameters())
+    seen[str(run.folder)] = run.accelerator.num_processes, zlib.crc32(weights)
+    return values
+training.Run.advance = watched
+for command in sys.argv[1:]:
+    assert main(["train", *command.split(), "--steps", "2", "--device", "cpu"]) == 0
+open(f"{os.environ['RANK']}.json", "w").write(json.dumps(seen))
+"""
+
+
+def test_every_trainer_runs_in_two_processes(tmp_path, torchrun, pack, sign):
+    (tmp_path / "train.csv").write_text(
+        "name,text,glosses\none,Es regnet.,REGEN/0/9\ntwo,Sonne,SONNE/0/7\nthree,Wind,WIND/0/8"
+    )
+    write_pose(sign, tmp_path / "poses" / "train" / "one.pose")
+    on_corpus = ["text --members 1", "fsnet", "backtranslation", "baseline adversarial", "baseline momp"]
+    on_video = [f"signgan {pack.name} --preset paper --batch 1"]
+    on_video += [f"baseline {method} {pack.name} --size 64" for method in ("edn", "vid2vid")]
+    torchrun(EVERY_TRAINER, *(f"{command} --corpus ." for command in on_corpus), *on_video)
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
+    assert first == second and len(first) == 10 and {processes for processes, _ in first.values()} == {2}
+    assert all(len((tmp_path / folder / "log.jsonl").read_text().splitlines()) == 1 for folder in first)
 
 
 def test_text_and_fsnet_train_on_the_meine_dgs_protocol(run, tmp_path, sign):

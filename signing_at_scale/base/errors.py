@@ -20,6 +20,16 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        from importlib.metadata import distributions  # slow, so not before it is needed
+
+        # By name, pip adds to the installed project. If that were not installed, it would look for a stranger's of that name.
+        how = (
+            f"Run: pip install 'signing-at-scale[{extra}]'"
+            if any(distributions(name="signing-at-scale"))
+            else f"In the project's folder, run: pip install '.[{extra}]'"
+        )
+        raise InputError(f"{error.name} is not installed. {how}") from error
+    except ImportError as error:
         raise InputError(
-            f"{error.name} is not installed. In the project's folder, run: pip install '.[{extra}]'"
+            f"A package of the {extra} extra cannot be loaded: {error}. On Debian, MediaPipe needs: apt install libgl1 libglib2.0-0"
         ) from error

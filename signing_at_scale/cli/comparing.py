@@ -64,7 +64,7 @@ def baseline(options: Namespace) -> None:
     folder, schedule = plan(options, f"{options.method}-{options.size}", SCHEDULE)
     train_painter(
         options.method,
-        Pack.load(pack_of(options.videos, folder)),
+        Pack.load(pack_of(options.videos, folder, schedule)),
         folder,
         options.size,
         options.batch,

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..base.devices import choose_device
 from ..base.files import asset
 from .main import note
-from ..nn.training import Schedule, with_budget
+from ..nn.training import Schedule, first_process_first, with_budget
 
 CONSENT = "SignGAN learns to show the people in these videos doing things they never did. Train only on people who have agreed to that."
 
@@ -57,20 +57,21 @@ def fsnet(options: Namespace) -> None:
         cut_lexicon(folder.resolve().name, sentences, takes=4)
     ]
     train_fsnet(sentences, Dictionary(lexicons), folder, PRESETS[options.preset], schedule)
-    if not options.lexicon:
+    if not options.lexicon and os.environ.get("RANK", "0") == "0":
         save_lexicon(lexicons[0], folder / "lexicon.safetensors")
         note(f"Wrote {folder / 'lexicon.safetensors'}, the signs cut from the corpus. Use it with --lexicon.")
     note(f"Wrote {folder / 'fsnet.safetensors'}. Use it with --fsnet.")
 
 # %% ../../nbs/api/14_cli/05_training.ipynb #9d567681
-def pack_of(source: Path | None, folder: Path) -> Path:
+def pack_of(source: Path | None, folder: Path, schedule: Schedule) -> Path:
     """The pack that `source` is, or one made from its videos."""
     if source and source.is_file():
         return source
     from signing_at_scale.data.signers import signer_clips
     from signing_at_scale.video.packing import cached_pack
 
-    return cached_pack(signer_clips(source), folder)
+    with first_process_first(schedule):
+        return cached_pack(signer_clips(source), folder)
 
 
 def video_workers(options: Namespace) -> int:
@@ -94,7 +95,7 @@ def signgan(options: Namespace) -> None:
         else None
     )
     trained = train_signgan(
-        Pack.load(pack_of(options.source, folder)),
+        Pack.load(pack_of(options.source, folder, schedule)),
         folder,
         replace(config, batch=options.batch or config.batch),
         replace(schedule, workers=video_workers(options)),

@@ -25,7 +25,7 @@ from ..motion.dictionary import Dictionary
 from ..motion.fsnet import FSNet
 from ..motion.lexicon import Lexicon
 from ..motion.retiming import Retimer, dictionary_pose, has_real_poses, reference_poses
-from ..nn.training import Schedule
+from ..nn.training import Schedule, first_process_first
 from ..pose.features import check_anatomy, features_of
 
 # %% ../../nbs/api/10_evaluation/06_testbed.ipynb #621c39d8
@@ -93,8 +93,12 @@ class Testbed:
     def evaluator(self, protocol: str, folder: PathLike, schedule: Schedule) -> BackTranslator:
         """The back translator of the "paper" or "reference" protocol, or the "ceiling"."""
         kind = {"paper": "fsnet", "reference": self.reference, "ceiling": "glosses"}[protocol]
-        return train_backtranslator(*self.examples(kind), kind, folder, schedule)
+        with first_process_first(schedule):
+            sentences, sources = self.examples(kind)
+        return train_backtranslator(sentences, sources, kind, folder, schedule)
 
     def baseline(self, method: str, source: str, folder: PathLike, schedule: Schedule) -> PoseBaseline:
         """A pose baseline from "gloss" or "text"."""
-        return train_producer(method, source, *self.examples(self.reference), folder, schedule)
+        with first_process_first(schedule):
+            sentences, clips = self.examples(self.reference)
+        return train_producer(method, source, sentences, clips, folder, schedule)

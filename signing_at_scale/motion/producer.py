@@ -143,6 +143,11 @@ def _describe(gloss: str, signs: Sequence[Sign], bounds: Sequence[int]) -> dict[
     return line
 
 # %% ../../nbs/api/06_motion/08_producer.ipynb #5bfbdb01
+def _check_length(frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise InputError(f"Signing this would pass the limit of {MAX_FRAMES:,} frames. Split the text.")
+
+
 class Production:
     """Sentences of glosses, signed one after another. `signs` has a report line for each gloss, and a slice is a normalised pose."""
 
@@ -157,15 +162,18 @@ class Production:
     ) -> None:
         self.signs, self._starts, self._dictionary = list[dict[str, Any]](), [0], dictionary
         self._timed = list[tuple[Sequence[str], int, Joined]]()  # without their signs, which may be large
+        _check_length(SHORTEST * sum(map(len, sentences)))
         for glosses in sentences:
-            found, frames = [dictionary.resolve(gloss) for gloss in glosses], len(self)
+            found, frames, unjoined = [], len(self), 0
+            for gloss in glosses:
+                found.append(dictionary.resolve(gloss))
+                _check_length(frames + (unjoined := unjoined + sum(len(sign.points) for sign in found[-1])))
             signs, bounds, first = [sign for parts in found for sign in parts], [frames], 0
-            if frames + sum(len(sign.points) for sign in signs) > MAX_FRAMES:
-                raise InputError(f"Signing this would pass the limit of {MAX_FRAMES:,} frames. Split the text.")
             if signs:
                 joined = join(signs, method, model)
                 self._timed.append((glosses, joined.sequence.gap, replace(joined, sequence=Interpolated([]))))
                 self._starts.append(frames + len(joined))
+                _check_length(len(self))
                 bounds = (joined.bounds + frames).tolist()
             for gloss, parts in zip(glosses, found):
                 self.signs.append(_describe(gloss, parts, bounds[first : first + len(parts) + 1]))

@@ -44,10 +44,11 @@ def read_slrtp(path: Path) -> dict[str, Any]:
     """The dictionary in a `.pt` file: for each clip its joints, or a reference entry that has them as `poses_3d`."""
     import torch  # only this format needs it
 
-    try:
-        clips = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, IndexError, KeyError) as error:
-        raise InputError("It is damaged, or holds more than tensors and plain values.") from error
+    with path.open("rb") as file:
+        try:
+            clips = torch.load(file, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError, ValueError) as error:
+            raise InputError("It is damaged, or holds more than tensors and plain values.") from error
     if not isinstance(clips, dict):
         raise InputError("Expected a dictionary from clip names to (frames, 178, 3) poses.")
     return {str(name): entry for name, entry in clips.items()}

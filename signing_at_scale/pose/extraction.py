@@ -20,11 +20,11 @@ from PIL import Image
 
 from ..base.errors import InputError, needs_extra
 from ..base.files import PathLike
-from ..base.media import VIDEO_SUFFIXES, frame_rate, read_frames
+from ..base.media import VIDEO_SUFFIXES, frame_count, frame_rate, read_frames
 from ..base.progress import progress
 from .formats import write_pose
 from .layouts import assemble
-from .sequence import Pose
+from .sequence import MAX_FRAMES, Pose
 from .skeleton import BODY, FACE, FACE_NAMES, HANDS, JOINTS, SHOULDERS
 
 # %% ../../nbs/api/01_pose/09_extraction.ipynb #8bd03d83
@@ -79,6 +79,8 @@ def _widened(frame: np.ndarray, factor: float) -> np.ndarray:
 
 def extract(video: PathLike, widen: float = 1) -> Pose:
     """The pose in a video file."""
+    if (frames := frame_count(video)) > MAX_FRAMES:
+        raise InputError(f"{video} has {frames:,} frames. The limit is {MAX_FRAMES:,}: cut it into parts.")
     pose = estimate((_widened(frame, widen) for frame in read_frames(video)), frame_rate(video))
     if not pose.found(SHOULDERS).any():
         raise InputError(f"{video}: no person was found.")

@@ -43,7 +43,16 @@ def _signer(people: np.ndarray) -> np.ndarray:
     widths = np.linalg.norm(shoulders[:, :, 0, :2] - shoulders[:, :, 1, :2], axis=-1) * (shoulders[..., 3] > 0).all(
         axis=-1
     )
-    return people[np.arange(len(people)), widths.argmax(axis=1)]
+    frames, necks, seen = np.arange(len(people)), shoulders[..., :2].mean(axis=2), widths.max(axis=1) > 0
+    if (widths > 0).sum(axis=1).max() < 2:
+        return people[frames, widths.argmax(axis=1)]
+    widest = necks[frames, widths.argmax(axis=1)][seen]
+    place = widest[np.linalg.norm(widest - np.median(widest, axis=0), axis=1).argmin()]
+    distances = np.where(widths > 0, np.linalg.norm(necks - place, axis=-1), np.inf)
+    return (
+        people[frames, distances.argmin(axis=1)]
+        * (distances.min(axis=1) < np.median(widths.max(axis=1)[seen]))[:, None, None]
+    )
 
 
 def from_pose_format(stored: pose_format.Pose) -> Pose:
@@ -140,8 +149,7 @@ def _read_openpose(path: Path) -> np.ndarray:
         raise InputError(
             f"It must hold between 1 and {MAX_FRAMES} OpenPose files, named like clip_000000000014_keypoints.json."
         )
-    first = min(files)
-    values = np.zeros((max(files) - first + 1, JOINTS, 4), np.float32)
+    first, found = min(files), {}
     for number, file in files.items():
         try:
             if people := json.loads(read_text(file))["people"]:
@@ -151,10 +159,13 @@ def _read_openpose(path: Path) -> np.ndarray:
                     )
                     for part, count in _OPENPOSE_PARTS.items()
                 ]
-                values[number - first] = _signer(from_openpose(*parts)[None])[0]
+                found[number - first] = from_openpose(*parts).astype(np.float32)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{file.name} is not OpenPose JSON with 25 body points.") from error
-    return values
+    values = np.zeros((max(files) - first + 1, max(map(len, found.values()), default=1), JOINTS, 4), np.float32)
+    for frame, people in found.items():
+        values[frame, : len(people)] = people
+    return _signer(values)
 
 # %% ../../nbs/api/01_pose/08_formats.ipynb #c63d31ff
 def _chosen(clips: Mapping[str, Callable[[], np.ndarray]], clip: str | int | None) -> np.ndarray:

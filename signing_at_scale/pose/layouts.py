@@ -21,7 +21,10 @@ def from_layout(joints: np.ndarray, layout: np.ndarray) -> np.ndarray:
     """(frames, their joints, 3) to (frames, 178, 4), with a confidence last."""
     values = np.zeros((len(joints), JOINTS, 4), np.float32)
     present = np.flatnonzero(layout >= 0)
-    values[:, present, :3], values[:, present, 3] = joints[:, layout[present]], 1
+    values[:, present, :3], values[:, present, 3] = (
+        joints[:, layout[present]],
+        joints[:, layout[present]].any(axis=-1),
+    )  # a lost joint is all zeros
     return values
 
 
@@ -84,6 +87,8 @@ def assemble(values: np.ndarray, fps: float, size: tuple[int, int] | None) -> Po
     np.copyto(values, 0, where=~usable)
     pose = Pose(values[..., :3], values[..., 3], fps, size)
     depth = pose.points[..., 2]
+    if depth.size and 0 <= depth.min() <= depth.max() <= 1:
+        depth[:] = 0
     for part, origin in (
         (BODY, slice(0, 2)),
         (FACE, FACE),
