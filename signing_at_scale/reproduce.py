@@ -114,7 +114,7 @@ def execute(source: Path, executed: Path, parameters: dict[str, Any]) -> None:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     try:
         papermill.execute_notebook(
-            source, executed, parameters, progress_bar=False, extra_arguments=["--IPKernelApp.log_level=ERROR"]
+            source, executed, parameters, progress_bar=False, extra_arguments=["--IPKernelApp.log_level=CRITICAL"]
         )
     except papermill.PapermillExecutionError as error:
         raise InputError(

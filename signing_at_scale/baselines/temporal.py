@@ -14,8 +14,8 @@ from .pix2pixhd import CoarseToFine, Pix2PixHD
 from ..nn.training import Batch
 from ..video.discriminators import MultiScaleDiscriminator
 from ..video.examples import Examples, random_view
-from ..video.generator import Generator
-from ..video.objective import View
+from ..video.generator import Generator, GeneratorConfig
+from ..video.objective import VideoConfig, View
 
 # %% ../../nbs/api/09_baselines/08_temporal.ipynb #e889f86c
 class Runs(Examples):
@@ -32,24 +32,34 @@ class Runs(Examples):
 
 # %% ../../nbs/api/09_baselines/08_temporal.ipynb #ca43fada
 class Recurrent(CoarseToFine):
-    """Takes a batch as frames in a row: in training, and while `streaming`."""
+    """Takes a batch as frames in a row: in training if it is `chained`, and while `streaming`."""
 
-    extra_inputs, streaming = 3, False
+    extra_inputs, chained, streaming = 3, False, False
     last: Tensor | None = None
 
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__(config)
+        for name, weight in self.named_parameters():
+            if name.endswith("stem.weight"):
+                weight.data[:, -6:-3] = 0
+
     def paint(self, pose: Tensor, style: Tensor, centres: Tensor, before: Tensor | None) -> Tensor:
-        """One frame, given the one `before` it."""
+        """Frames, given the one `before` each."""
         return super().forward(
-            torch.cat([pose, (style if before is None else before).to(pose.dtype)], dim=1), style, centres
+            torch.cat([pose, torch.zeros_like(pose[:, :3]) if before is None else before.to(pose.dtype)], dim=1),
+            style,
+            centres,
         )
 
     def forward(self, pose: Tensor, style: Tensor, centres: Tensor) -> Tensor:
+        if not (self.streaming or (self.training and self.chained)):
+            return self.paint(pose, style, centres, None)
         frames, before = [], self.last
         for one_pose, one_centres, one_style in zip(
             pose.split(1), centres.split(1), style.expand(len(pose), -1, -1, -1).split(1)
         ):
             frames.append(self.paint(one_pose, one_style, one_centres, before))
-            before = frames[-1].detach().clamp(-1, 1) if self.training or self.streaming else None
+            before = frames[-1].detach().clamp(-1, 1)
         self.last = before if self.streaming else None
         return torch.cat(frames)
 
@@ -60,13 +70,17 @@ def pairs(frames: Tensor) -> Tensor:
 
 
 class Temporal(Pix2PixHD):
-    """A recipe on runs of frames, with the view "pairs"."""
+    """A recipe on runs of frames, if its configuration has the view "pairs"."""
 
     architecture: type[Generator] = Recurrent
-    sampler = Runs
+    model: Recurrent
+
+    @classmethod
+    def sampler(cls, config: VideoConfig) -> type[Examples]:
+        return Runs if "pairs" in config.views else Examples
 
     def build(self) -> None:
-        super().build()
+        self.model.chained = "pairs" in self.config.views
         for side in self.config.sides if "pairs" in self.config.views else ():
             self.judges.discriminators[f"pairs {side}"] = MultiScaleDiscriminator(
                 3 + 2 * 55, self.config.discriminator_width

@@ -41,7 +41,7 @@ class Warping(Recurrent):
         else:
             motion = self.motion(torch.cat([self.pose_before, pose], dim=1), self.style_code(style), False).float()
             flow = motion[:, :2] * (pose.shape[-1] / 32)
-            painted = torch.lerp(flowed(before, flow), painted, (motion[:, 2:3] + 1).sigmoid())
+            painted = torch.lerp(flowed(before, flow), painted, (motion[:, 2:3] + 2).sigmoid())
             self.flows += [flow] * self.training
         self.pose_before: Tensor = pose
         return painted

@@ -67,9 +67,14 @@ class Perceptual:
         )
 
     @torch.inference_mode()
-    def __call__(self, first: np.ndarray, second: np.ndarray) -> float:
+    def __call__(self, pictures: Sequence[np.ndarray], real: np.ndarray) -> list[float]:
+        """The distance of each picture from one real one, whose features are computed once."""
         with fast_precision(self.device):
-            return float(self.network(_tensor([first], self.device), _tensor([second], self.device), normalize=True))
+            return (
+                self.network(_tensor(pictures, self.device), _tensor([real], self.device), normalize=True)
+                .flatten()
+                .tolist()
+            )
 
 
 class Inception:

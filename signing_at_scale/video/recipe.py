@@ -132,7 +132,7 @@ def settings_of(config: VideoConfig, pack: Pack) -> dict[str, Any]:
 class SignGANRecipe(Recipe):
     """A generator against its discriminators. The video baselines replace parts of it."""
 
-    architecture, sampler = Generator, Examples
+    architecture = Generator
     model: Generator
 
     def __init__(self, config: VideoConfig, pack: Pack, examples: Examples, frames: Tensor) -> None:
@@ -149,6 +149,11 @@ class SignGANRecipe(Recipe):
     def configured(cls, side: int) -> VideoConfig:
         """The `paper` preset at one picture size."""
         return replace(PRESETS["paper"], generator=replace(GENERATORS["paper"], side=side), sides=(side,))
+
+    @classmethod
+    def sampler(cls, config: VideoConfig) -> type[Examples]:
+        """What makes the batches."""
+        return Examples
 
     def build(self) -> None:
         """Add or replace networks."""
@@ -243,7 +248,7 @@ def train_signgan(
         raise InputError("The weights to fine-tune belong to another preset. Choose the preset that trained them.")
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(schedule.seed)
-    examples = kind.sampler(pack.clips, config.generator.conditioning, config.sides, config.batch)
+    examples = kind.sampler(config)(pack.clips, config.generator.conditioning, config.sides, config.batch)
     origin = (
         {"start": checksum([weight.flatten()[:4].tolist() for weight in start.generator.parameters()])} if start else {}
     )
