@@ -60,9 +60,13 @@ def read_answers(study: PathLike, paths: Sequence[PathLike] = ()) -> tuple[str, 
             raise InputError(
                 f"{row.place}: the key has no answer {row['answer']!r} to the question {row['question']!r} of the item {row['item']!r}."
             )
-        participant = row.required("participant").removesuffix(".0").lstrip("0").lower() or "0"
+        participant = row.required("participant") and str(row.integer("participant"))
         given[participant, _choice(row)] = Answer(
-            participant, meant["item"], meant["condition"], meant["question"], meant["meaning"].partition(":")[0]
+            participant,
+            meant["item"],
+            meant["condition"],
+            meant["question"],
+            meant["meaning"].partition(":")[0].lower(),
         )
     if not given:
         raise InputError(f"No answers were found. Put the participants' CSV files in {study}, or name them.")
