@@ -10,7 +10,7 @@ demo: .venv/signing
 
 # Opens the tour in JupyterLab.
 lab: .venv/reading
-	$(BIN)/jupyter lab --notebook-dir=. nbs/index.ipynb
+	$(BIN)/jupyter lab --notebook-dir=. $(if $(filter 0,$(shell id -u)),--allow-root) nbs/index.ipynb
 
 # Builds the site in _docs/ and checks its links. Needs Quarto on the PATH.
 docs: .venv/developing

@@ -14,7 +14,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from execnb.nbio import write_nb
+from fastcore.nbio import write_nb
 from nbdev.frontmatter import FrontmatterProc
 from nbdev.process import NBProcessor
 from nbdev.processors import strip_ansi
@@ -59,7 +59,15 @@ def stage() -> None:
     settings = {
         "project": {"type": "website", "output-dir": "_docs"},
         "website": {"title": "Signing at Scale", "sidebar": {"collapse-level": 1, "contents": pages}},
-        "format": {"html": {"theme": "cosmo", "toc": True, "code-overflow": "wrap", "grid": {"body-width": "1000px"}}},
+        "format": {
+            "html": {
+                "theme": "cosmo",
+                "toc": True,
+                "html-math-method": "mathml",
+                "code-overflow": "wrap",
+                "grid": {"body-width": "1000px"},
+            }
+        },
         "execute": {"enabled": False},
     }
     (SOURCE / "_quarto.yml").write_text(json.dumps(settings))  # JSON is YAML
