@@ -36,8 +36,8 @@ class Notebook:
 
 _PHOENIX, _HOW2SIGN = ("phoenix14t",), ("how2sign",)
 _BACK_SMOKE, _BACK_GPU = (
-    {"evaluator_steps": 3, "baseline_steps": 3, "sentence_count": 12},
-    {"evaluator_steps": 10_000, "baseline_steps": 40_000},
+    {"evaluator_steps": 3, "baseline_steps": 3, "fsnet_steps": 3, "sentence_count": 12},
+    {"evaluator_steps": 10_000, "baseline_steps": 40_000, "fsnet_steps": 10_000},
 )
 _VIDEO_SMOKE, _VIDEO_GPU = (
     {"side": 64, "steps": 4, "fid_every": 40, "clip_count": 1},
@@ -52,8 +52,8 @@ NOTEBOOKS = (
         {"steps": 3, "ablation_steps": 2, "sentence_count": 24},
         {"steps": 10_000, "ablation_steps": 10_000},
     ),
-    Notebook("table02_gloss_to_pose", _PHOENIX, _BACK_SMOKE | {"fsnet_steps": 3}, _BACK_GPU | {"fsnet_steps": 10_000}),
-    Notebook("table03_text_to_pose", _PHOENIX, _BACK_SMOKE, _BACK_GPU),
+    Notebook("table02_gloss_to_pose", _PHOENIX, _BACK_SMOKE, _BACK_GPU),
+    Notebook("table03_text_to_pose", _PHOENIX, _BACK_SMOKE | {"text_steps": 3}, _BACK_GPU),
     Notebook("table04_comprehension"),
     Notebook("table05_coarticulation"),
     Notebook(

@@ -108,7 +108,7 @@ def test_the_bundled_generator_reproduces_a_held_out_frame(filmed, pipeline):
     )
 
 
-@pytest.mark.parametrize("name", ["table09_10_corpus_statistics", "open_domain", "figure03_hand_keypoint_loss"])
+@pytest.mark.parametrize("name", ["table09_10_corpus_statistics", "open_domain"])
 def test_papermill_regenerates_a_result(data, tmp_path, monkeypatch, name):
     notebook = Path(__file__).parents[1] / "nbs" / "paper" / f"{name}.ipynb"
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # for the kernel

@@ -8,6 +8,7 @@ __all__ = ['make', 'analyse', 'reproduce']
 # %% ../../nbs/api/14_cli/09_results.ipynb #83877bbc
 from argparse import Namespace
 
+from ..base.errors import InputError
 from ..base.files import lines_of, read_text
 from .main import note
 
@@ -21,6 +22,10 @@ def make(options: Namespace) -> None:
     from signing_at_scale.study.designs import TEXTS, Stimuli
     from signing_at_scale.study.questionnaire import make_study
 
+    if options.glosses and not options.texts:
+        raise InputError("--glosses needs --texts, a file with the glosses of a sentence on each line.")
+    if options.baseline and options.design not in ("comprehension", "realism"):
+        raise InputError(f"The {options.design} study has no baseline.")
     pipeline = Pipeline.load(options.lexicon, options.device, options.translator, options.fsnet, options.signgan)
     texts = [line.strip() for line in lines_of(read_text(options.texts)) if line.strip()] if options.texts else TEXTS
     sentences = [
@@ -28,6 +33,8 @@ def make(options: Namespace) -> None:
         for text, line in zip(texts, texts if options.glosses else pipeline.gloss_lines(texts))
     ]
     producers = [PoseBaseline.load(path) for path in options.baseline if options.design == "comprehension"]
+    if options.glosses and any(producer.source == "text" for producer in producers):
+        raise InputError("A baseline that was trained from text needs German sentences, not --glosses.")
     painters = {
         str(path.parent if path.name == "signgan.safetensors" else path): load_painter(path)
         for path in options.baseline

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..base.files import PathLike
 from ..baselines import producers
-from ..data.corpus import Sentence
+from ..data.corpus import Sentence, split_of
 from . import backtraining
 from .backtranslator import PROTOCOLS, BackTranslator
 from .testbed import Testbed
@@ -43,7 +43,7 @@ class Comparison:
         self.training = {
             f"evaluator, {protocol}": evaluator.training for protocol, evaluator in self.evaluators.items()
         }
-        self.sentences = [sentence for split in SPLITS for sentence in testbed.corpus[split]]
+        self.sentences = [sentence for split in SPLITS for sentence in split_of(testbed.corpus, split)]
         self.real, _ = standard_clips([sentence for sentence in self.sentences if sentence.pose][:200])
 
     def baselines(self, source: str, steps: int | None) -> dict[str, Producer]:
