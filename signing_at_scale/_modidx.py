@@ -491,6 +491,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                'signing_at_scale/evaluation/comparison.py'),
                                                         'signing_at_scale.evaluation.comparison.Comparison.__init__': ( 'api/10_evaluation/comparison.html#comparison.__init__',
                                                                                                                         'signing_at_scale/evaluation/comparison.py'),
+                                                        'signing_at_scale.evaluation.comparison.Comparison._on_real_clips': ( 'api/10_evaluation/comparison.html#comparison._on_real_clips',
+                                                                                                                              'signing_at_scale/evaluation/comparison.py'),
                                                         'signing_at_scale.evaluation.comparison.Comparison._pose_cells': ( 'api/10_evaluation/comparison.html#comparison._pose_cells',
                                                                                                                            'signing_at_scale/evaluation/comparison.py'),
                                                         'signing_at_scale.evaluation.comparison.Comparison._text_cells': ( 'api/10_evaluation/comparison.html#comparison._text_cells',

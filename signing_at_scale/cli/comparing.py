@@ -131,6 +131,10 @@ def evaluate(options: Namespace) -> None:
             glosses, [" ".join(sentence.glosses) for sentence in sentences], only=["WER"]
         )["WER"]
     note(f"The back translator: {PROTOCOLS[evaluator.trained_on]}.")
+    if evaluator.trained_on in ("fsnet", "retimed"):
+        note(
+            "It knows only its dictionary's signs and spelling. For poses that were learned from real signers, train one on a corpus with real poses."
+        )
     report(
         options,
         {name: score for name, (score, _) in scores.items()},

@@ -25,7 +25,7 @@ from ..metrics.text import text_scores
 from ..motion.building import standard_clips
 from ..motion.retiming import spelled_share
 from ..nn.training import with_budget
-from ..pose.features import moments, pose_of
+from ..pose.features import features_of, moments, pose_of
 
 Producer = Callable[[Sequence[Sentence]], Sequence[Any]]  # sentences to clips of features
 SPLITS, MEASURES = ("dev", "test"), {"BLEU-4": "BLEU-4", "ROUGE": "ROUGE-L"}
@@ -115,6 +115,13 @@ class Comparison:
         ]
         return rows | {protocol: rows[protocol] + ceilings for protocol in ("paper", "reference")}
 
+    def _on_real_clips(self, protocol: str) -> str:
+        if self.testbed.reference == "real" or not self.real:
+            return ""
+        texts, _ = self.evaluators[protocol].translate(list(map(features_of, self.real.values())))
+        words = {sentence.name: " ".join(sentence.words) for sentence in self.sentences}
+        return f" On {len(texts)} clips of real signing it scores {text_scores(texts, [words[name] for name in self.real], only=['BLEU-4'])['BLEU-4'][0]} BLEU-4."
+
     def notes(self, protocol: str, glosses: Sequence[Sequence[str]]) -> list[str]:
         """What a reader must know about one protocol's table, in which FS-Net signed these `glosses`."""
         signs, spelled = (
@@ -126,7 +133,7 @@ class Comparison:
             for name, record in self.training.items()
         }
         return [
-            f"The back translator was {PROTOCOLS[self.evaluators[protocol].trained_on]}. It and the ceiling had {budgets['evaluator, ceiling']}.",
+            f"The back translator was {PROTOCOLS[self.evaluators[protocol].trained_on]}. It and the ceiling had {budgets['evaluator, ceiling']}.{self._on_real_clips(protocol)}",
             f"Each baseline had {budgets['Progressive Transformers']} of the {self.testbed.reference} poses, with one seed.",
             f"Our dictionary has {signs} signs, and {spelled(glosses):.0%} of the glosses that FS-Net signed were fingerspelled. The dictionary and the training poses "
             "differ from the paper's, so the measured rows neither confirm nor beat its 18.78 and 21.10.",
