@@ -11,8 +11,9 @@ import torch
 from torchvision.models.vgg import make_layers
 
 from signing_at_scale import InputError, write_pose
+from signing_at_scale.base.files import asset
 from signing_at_scale.base.media import write_video
-from signing_at_scale.base.storage import restore
+from signing_at_scale.base.storage import restore, store
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.gloss import recipe as text
 from signing_at_scale.nn import training
@@ -269,3 +270,31 @@ def test_the_paper_preset_trains_from_a_pack_without_the_other_packages(pack, tm
         (tmp_path / "run" / "log.jsonl").read_text()
     ).keys()
     assert SignGAN.load(tmp_path / "run" / "signgan.safetensors").generator.config.conditioning == "heat maps"
+
+
+def test_files_as_the_first_release_wrote_them_still_open(pack, tmp_path):
+    info, arrays = restore(asset("signgan.safetensors"), "SignGAN")
+    del info["architecture"]
+    store(tmp_path / "old.safetensors", "SignGAN", info, arrays)
+    assert len(SignGAN.load(tmp_path / "old.safetensors").styles) == 4
+
+    (info, arrays), vgg = restore(pack, "training pack"), Pack.load(pack).vgg
+    arrays = {name: array for name, array in arrays.items() if not name.startswith("vgg/")}
+    store(
+        pack, "training pack", info, arrays | {f"vgg/{name}": weight.astype(np.float16) for name, weight in vgg.items()}
+    )
+    config = replace(video.SignGANRecipe.configured(64), batch=1)
+    start = video.train_signgan(Pack.load(pack), tmp_path / "first", config, replace(SCHEDULE, steps=1))
+    video.train_signgan(Pack.load(pack), tmp_path / "run", config, replace(SCHEDULE, steps=1), start)
+    info, arrays = restore(tmp_path / "run" / training.STATE, "training state")
+    assert "deep_perceptual" not in info["settings"]["configuration"]
+    del info["settings"]["start"], info["schedule"]["restart"]
+    store(tmp_path / "run" / training.STATE, "training state", info, arrays)
+    assert (
+        video.train_signgan(Pack.load(pack), tmp_path / "run", config, replace(SCHEDULE, steps=2), start).training[
+            "steps"
+        ]
+        == 2
+    )
+    with pytest.raises(InputError, match="Make it again"):
+        video.train_signgan(Pack.load(pack), tmp_path / "polish", replace(config, deep_perceptual=True), SCHEDULE)
