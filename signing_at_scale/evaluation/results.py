@@ -21,6 +21,7 @@ from ..base.machine import processor
 from ..base.tables import write_table
 
 with needs_extra("notebooks"):
+    import matplotlib.pyplot as plt
     import pandas as pd
     import seaborn as sns
     from matplotlib.figure import Figure
@@ -109,10 +110,7 @@ def intervals_in(cells: pd.Series) -> pd.DataFrame:
 
 def interval_plot(table: pd.DataFrame, label: str, measures: Sequence[str]) -> Figure:
     """A dot for each row and measure."""
-    labels, figure = (
-        table[label].astype(str).str.replace("$", r"\$"),
-        Figure((3.2 + 2.1 * len(measures), 1 + 0.32 * len(table))),
-    )
+    labels, figure = table[label].astype(str).str.replace("$", r"\$"), plt.figure(figsize=(1, 1 + 0.32 * len(table)))
     for axis, measure in zip(figure.subplots(1, len(measures), sharey=True, squeeze=False)[0], measures):
         cells = intervals_in(table[measure]).reset_index(drop=True)
         for published, rows in cells.groupby(labels.str.contains("published").to_numpy()):

@@ -65,7 +65,9 @@ class SideBySide(Explorer):
             signed = self.pipeline.sign_glosses(glosses, method)
             moments = signed.production.pose.points[::12]
             draw_strip(axis, skeletons(moments, len(moments)), label=method)
-            axis.set_anchor("W")
+        widest = max(axis.get_xlim() for axis in figure.axes)
+        for axis in figure.axes:
+            axis.set_xlim(widest)
         figure.suptitle("A frame every half second")
         return figure
 
