@@ -55,6 +55,11 @@ def _signer(people: np.ndarray) -> np.ndarray:
     )
 
 
+def _as_slice(numbers: np.ndarray) -> slice | np.ndarray:
+    """Successive numbers as a slice, which NumPy copies several times as fast."""
+    return slice(numbers[0], numbers[-1] + 1) if (np.diff(numbers) == 1).all() else numbers
+
+
 def from_pose_format(stored: pose_format.Pose) -> Pose:
     """A pose-format object with Holistic or OpenPose components, as our pose."""
     data, confidence = np.ma.getdata(stored.body.data), stored.body.confidence
@@ -72,11 +77,9 @@ def from_pose_format(stored: pose_format.Pose) -> Pose:
                 for joint, point in enumerate(points, part.start)
                 if (component, point) in columns
             ]:
-                ours, theirs = np.array(pairs).T
-                values[:, :, ours, : min(3, data.shape[-1])], values[:, :, ours, 3] = (
-                    data[:, :, theirs, :3],
-                    confidence[:, :, theirs],
-                )
+                ours, theirs = map(_as_slice, np.array(pairs).T)
+                for axis, plane in [*enumerate(np.moveaxis(data[..., :3], -1, 0)), (3, confidence)]:
+                    values[..., ours, axis] = plane[..., theirs]
     elif "pose_keypoints_2d" in present:
         flat = np.concatenate([data[..., :2], confidence[..., None]], axis=-1).reshape(frames * people, -1, 3)
         parts = [

@@ -82,12 +82,18 @@ def _depth_factor(pose: Pose) -> float:
 
 def assemble(values: np.ndarray, fps: float, size: tuple[int, int] | None) -> Pose:
     """A pose from (frames, 178, 4) values as a file or an estimator gives them, with depth in our convention. It takes `values` over."""
-    usable = np.isfinite(values).all(axis=-1, keepdims=True) & (values[..., 3:] > 0)
     values = values.astype(np.float32, copy=False)
-    np.copyto(values, 0, where=~usable)
+    lost = (
+        ~(values[..., 3] > 0)
+        if np.isfinite(values).all()
+        else ~(np.isfinite(values).all(axis=-1) & (values[..., 3] > 0))
+    )
+    values[lost] = 0
     pose = Pose(values[..., :3], values[..., 3], fps, size)
     depth = pose.points[..., 2]
-    if depth.size and 0 <= depth.min() <= depth.max() <= 1:
+    if (depth[::50] >= 0).all() and 0 <= depth.min(initial=0) <= depth.max(
+        initial=0
+    ) <= 1:  # the first test is the quick one
         depth[:] = 0
     for part, origin in (
         (BODY, slice(0, 2)),
@@ -95,6 +101,7 @@ def assemble(values: np.ndarray, fps: float, size: tuple[int, int] | None) -> Po
         *((hand, slice(hand.start, hand.start + 1)) for hand in HANDS),
     ):
         depth[:, part] -= depth[:, origin].mean(axis=1, keepdims=True)
-    depth *= usable[..., 0]
-    depth *= _depth_factor(pose[:: 1 + len(pose) // 5000])
+    depth[lost] = 0
+    if (factor := _depth_factor(pose[:: 1 + len(pose) // 300])) != 1:
+        depth *= factor
     return pose

@@ -17,9 +17,6 @@ from torch.nn import functional
 from ..base.errors import InputError, needs_extra
 from ..base.pretrained import pretrained
 
-with needs_extra("train"):
-    from torchvision.models.vgg import make_layers
-
 Judged = list[list[Tensor]]  # for each scale, the features and then the scores
 
 # %% ../../nbs/api/07_video/05_losses.ipynb #98c537ea
@@ -64,6 +61,8 @@ class PerceptualLoss(nn.Module):
 
     def __init__(self, weights: dict[str, np.ndarray], deep: bool = False) -> None:
         super().__init__()
+        with needs_extra("train"):
+            from torchvision.models.vgg import make_layers  # a second of start-up, which the pose baselines can spare
         self.deep, self.layers = (
             deep,
             make_layers([64, 64, "M", 128, 128, "M", 256, 256, 256, *["M", 512, 512, 512] * deep]).requires_grad_(
