@@ -141,7 +141,7 @@ class Pipeline:
             return pieces_of(pose), partial(draw_skeleton, side=size or 512)
         look, side = self.renderer.style(style), self.renderer.side(size)
         return prepared(pose, look, side, retarget), partial(draw_skeleton, side=side) if skeleton else partial(
-            self.renderer.paint, style=look, side=side
+            self.renderer.paint, style=look, side=side, steady=retarget
         )
 
     def frames(

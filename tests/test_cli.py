@@ -26,6 +26,7 @@ def test_sign_writes_a_labelled_video_that_browsers_play(run, tmp_path):
     frames = np.array(list(read_frames(tmp_path / "out.mp4")), float)
     changes = np.abs(np.diff(frames, axis=0)).mean(axis=(1, 2, 3))
     assert changes.mean() > 0.5 and changes.max() < 10  # it moves, and never jumps
+    assert frames[:, 32:128, :32].std(axis=0).mean() < 0.7  # and the background stands still
     assert frames[:, :3, :40].mean() < 60
 
 

@@ -85,7 +85,7 @@ def large_hands(joints):
         (lambda joints: 300 * joints + 40, None),
         (lambda joints: joints[:, :50], "SLRTP's layout"),
         (lambda joints: joints * torch.tensor([1, -1, 1]), "y may point up"),
-        (lambda joints: joints.roll(3, dims=1), "another layout"),
+        (lambda joints: joints[:, np.r_[0, 3, 1, 4, 2, 5, 6:178]], "another layout"),
         (lambda joints: joints * torch.nan, "No person"),
         (swapped_hands, "swapped"),
         (large_hands, "another scale"),
