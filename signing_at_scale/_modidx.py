@@ -1041,6 +1041,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                    'signing_at_scale/nn/sequences.py'),
                                                'signing_at_scale.nn.sequences.Buckets.epoch': ( 'api/03_nn/sequences.html#buckets.epoch',
                                                                                                 'signing_at_scale/nn/sequences.py'),
+                                               'signing_at_scale.nn.sequences.Buckets.of_about': ( 'api/03_nn/sequences.html#buckets.of_about',
+                                                                                                   'signing_at_scale/nn/sequences.py'),
                                                'signing_at_scale.nn.sequences.in_batches': ( 'api/03_nn/sequences.html#in_batches',
                                                                                              'signing_at_scale/nn/sequences.py'),
                                                'signing_at_scale.nn.sequences.stacked': ( 'api/03_nn/sequences.html#stacked',

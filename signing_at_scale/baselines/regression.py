@@ -50,9 +50,7 @@ class RegressionBatches:
             [self.vocabulary.encode(source) for source in sources],
             np.array([len(clip) for clip in clips]),
         )
-        self.buckets = Buckets(
-            self.lengths, int(config.sentences * self.lengths.mean()), seed, jitter=self.lengths.mean() / 6
-        )
+        self.buckets = Buckets.of_about(config.sentences, self.lengths, seed)
 
     def __call__(self, index: int, rng: np.random.Generator) -> Batch:
         rows = self.buckets[index]

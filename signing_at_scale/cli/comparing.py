@@ -17,7 +17,7 @@ from ..baselines import producers
 from .evaluation import report
 from .main import note
 from .training import CONSENT, pack_of, plan, video_workers
-from ..data.corpus import Sentence, read_corpus, split_of
+from ..data.corpus import Corpus, Sentence, read_corpus, split_of
 from ..data.posed import predictions_for
 from ..evaluation import backtraining
 from ..evaluation.backtranslator import PROTOCOLS, BackTranslator
@@ -33,19 +33,21 @@ from ..pose.formats import write_pose
 from ..pose.sequence import Pose
 
 # %% ../../nbs/api/14_cli/07_comparing.ipynb #fb4e7ee5
-def _testbed(options: Namespace, cache: Path | None = None) -> Testbed:
+def _testbed(options: Namespace, corpus: Corpus, cache: Path | None = None) -> Testbed:
     lexicons = [
         lexicon
         for path in options.lexicon
         for lexicon in (bundled_lexicons() if str(path) == "bundled" else [load_lexicon(path)])
     ]
-    return Testbed(read_corpus(options.corpus), cache, lexicons, FSNet.load(options.fsnet) if options.fsnet else None)
+    return Testbed(corpus, cache, lexicons, FSNet.load(options.fsnet) if options.fsnet else None)
 
 
 def backtranslator(options: Namespace) -> None:
     """Train a back translator."""
     folder, schedule = plan(options, f"backtranslation-{options.protocol}", backtraining.SCHEDULE)
-    evaluator = _testbed(options, folder / "features").evaluator(options.protocol, folder, schedule)
+    evaluator = _testbed(options, read_corpus(options.corpus), folder / "features").evaluator(
+        options.protocol, folder, schedule
+    )
     note(f"Wrote {folder / 'backtranslator.safetensors'}: {PROTOCOLS[evaluator.trained_on]}. Use it with --evaluator.")
 
 
@@ -53,7 +55,7 @@ def baseline(options: Namespace) -> None:
     """Train a pose baseline or a video baseline."""
     if options.method in producers.PRODUCERS:
         folder, schedule = plan(options, f"{options.method}-{options.source}", producers.SCHEDULE)
-        testbed = _testbed(options, folder / "features")
+        testbed = _testbed(options, read_corpus(options.corpus), folder / "features")
         testbed.baseline(options.method, options.source, folder, schedule)
         note(f"Wrote {folder / 'baseline.safetensors'}, trained on {testbed.reference} poses. Use it with --baseline.")
         return
@@ -73,10 +75,10 @@ def baseline(options: Namespace) -> None:
     note(f"Wrote {folder / 'signgan.safetensors'}. Score it with `evaluate video --signgan`.")
 
 # %% ../../nbs/api/14_cli/07_comparing.ipynb #9938dad3
-def _predicted(options: Namespace, sentences: Sequence[Sentence]) -> Iterator[Pose]:
+def _predicted(options: Namespace, corpus: Corpus, sentences: Sequence[Sentence]) -> Iterator[Pose]:
     if options.baseline:
         return map(pose_of, producers.PoseBaseline.load(options.baseline).produce(sentences))
-    testbed, glosses = _testbed(options), [list(sentence.glosses) for sentence in sentences]
+    testbed, glosses = _testbed(options, corpus), [list(sentence.glosses) for sentence in sentences]
     if options.source == "text":
         glosses = [
             line.split()
@@ -90,7 +92,8 @@ def _predicted(options: Namespace, sentences: Sequence[Sentence]) -> Iterator[Po
 
 def predict(options: Namespace) -> None:
     """Sign every sentence of a split, into one file or a folder."""
-    sentences, output = split_of(read_corpus(options.corpus), options.split), options.output
+    corpus = read_corpus(options.corpus)
+    sentences, output = split_of(corpus, options.split), options.output
     if output.suffix.lower() not in (*CLIP_SUFFIXES, ""):
         raise InputError(f"{output}: the output must be a .pt or .skels file, or a folder for .pose files.")
     if any(
@@ -101,9 +104,11 @@ def predict(options: Namespace) -> None:
     if len(names := dict.fromkeys(sentence.name for sentence in sentences)) < len(sentences):
         raise InputError(f"Two sentences of the {options.split} split have the same name.")
     if output.suffix:
-        write_clips(zip(names, _predicted(options, sentences)), output)
+        write_clips(zip(names, _predicted(options, corpus, sentences)), output)
     else:
-        for path, pose in zip([inside(output, f"{name}.pose") for name in names], _predicted(options, sentences)):
+        for path, pose in zip(
+            [inside(output, f"{name}.pose") for name in names], _predicted(options, corpus, sentences)
+        ):
             write_pose(pose, path)
     note(f"Wrote {len(sentences)} clips to {output}")
 

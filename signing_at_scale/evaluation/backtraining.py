@@ -53,8 +53,7 @@ class BackBatches:
         self.sentences, self.sources, self.config = sentences, sources, config
         self.words = Vocabulary.of([sentence.words for sentence in sentences], least=2 if len(sentences) > 1000 else 1)
         self.glosses = Vocabulary.of([sentence.glosses for sentence in sentences])
-        lengths = np.array([len(source) for source in sources])
-        self.buckets = Buckets(lengths, int(config.sentences * lengths.mean()), seed, jitter=lengths.mean() / 6)
+        self.buckets = Buckets.of_about(config.sentences, np.array([len(source) for source in sources]), seed)
 
     def __call__(self, index: int, rng: np.random.Generator) -> Batch:
         rows, config = self.buckets[index], self.config

@@ -7,7 +7,6 @@ __all__ = ['Producer', 'SPLITS', 'MEASURES', 'Comparison']
 
 # %% ../../nbs/api/10_evaluation/07_comparison.ipynb #ab850133
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +125,7 @@ class Comparison:
         """What a reader must know about one protocol's table, in which FS-Net signed these `glosses`."""
         signs, spelled = (
             len({gloss for lexicon in self.testbed.dictionary.lexicons for gloss in lexicon.takes}),
-            partial(spelled_share, dictionary=self.testbed.dictionary),
+            spelled_share(glosses, self.testbed.dictionary),
         )
         budgets = {
             name: f"{record['steps']:,} steps of about {record['recipe']['sentences']} sentences"
@@ -135,6 +134,6 @@ class Comparison:
         return [
             f"The back translator was {PROTOCOLS[self.evaluators[protocol].trained_on]}. It and the ceiling had {budgets['evaluator, ceiling']}.{self._on_real_clips(protocol)}",
             f"Each baseline had {budgets['Progressive Transformers']} of the {self.testbed.reference} poses, with one seed.",
-            f"Our dictionary has {signs} signs, and {spelled(glosses):.0%} of the glosses that FS-Net signed were fingerspelled. The dictionary and the training poses "
+            f"Our dictionary has {signs} signs, and {spelled:.0%} of the glosses that FS-Net signed were fingerspelled. The dictionary and the training poses "
             "differ from the paper's, so the measured rows neither confirm nor beat its 18.78 and 21.10.",
         ]

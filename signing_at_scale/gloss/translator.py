@@ -26,6 +26,7 @@ from .trust import LONGEST, Trust
 from .vocabulary import END, PAD, START, Vocabulary
 from ..nn.checkpoint import Precision, load_weights, save_weights
 from ..nn.search import beam_search
+from ..nn.sequences import in_batches
 from ..nn.transformer import Size
 
 MAX_CHARACTERS = 100_000  # of one text
@@ -74,13 +75,8 @@ class Translator:
     def decode(self, sources: Sequence[Sequence[str]], batch: int = 48) -> list[list[str]]:
         """The models' own glosses for sentences of words, in batches of like length."""
         encoded = [self.vocabulary.encode(self.vocabulary.read(words)) for words in sources]
-        order, results, settings = (
-            sorted(range(len(encoded)), key=lambda number: len(encoded[number])),
-            dict[int, list[str]](),
-            self.decoding,
-        )
-        for first in progress(range(0, len(order), batch), "translating"):
-            numbers = order[first : first + batch]
+        results, settings = dict[int, list[str]](), self.decoding
+        for numbers in progress(in_batches(list(map(len, encoded)), batch), "translating"):
             source = padded([encoded[number] for number in numbers]).to(self.models[0].embedding.device)
             beams = beam_search(
                 GlossDecoder.of(self.models, source),

@@ -23,6 +23,11 @@ class Buckets:
         self.lengths, self.seed, self.jitter = lengths, seed, jitter
         self.batches = max(1, int(lengths.sum()) // max(size, int(lengths.max()) + 1))
 
+    @staticmethod
+    def of_about(sentences: int, lengths: np.ndarray, seed: int) -> "Buckets":
+        """Batches of so many `sentences` on average."""
+        return Buckets(lengths, int(sentences * lengths.mean()), seed, jitter=lengths.mean() / 6)
+
     @lru_cache(maxsize=1)  # noqa: B019
     def epoch(self, number: int) -> list[np.ndarray]:
         """The rows of each batch of an epoch."""
