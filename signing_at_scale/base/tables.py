@@ -33,15 +33,24 @@ class Row:
             raise InputError(f"{self.place}: {column} is empty.")
         return self[column]
 
-    def integer(self, column: str) -> int:
-        """The cell as a whole number, or 0 if it is empty. `1.200` could be 1,200 or 1.2, and is refused."""
-        text = self[column] or "0"
+    def number(self, column: str) -> float:
+        """The cell as a number, or 0 if it is empty. A point is a decimal point, so use it for values below 1,000."""
         try:
-            value = float(text)
+            value = float(self[column] or "0")
         except ValueError:
             value = math.nan
-        if not math.isfinite(value) or (len(text.partition(".")[2]) == 3 and value):
-            raise InputError(f"{self.place}: {column} is {text!r}. Write a plain number, such as 1200.")
+        if not math.isfinite(value):
+            raise InputError(
+                f"{self.place}: {column} is {self[column]!r}. Write a plain number, such as 1200 or 29.97."
+            )
+        return value
+
+    def integer(self, column: str) -> int:
+        """The cell as a whole number, or 0 if it is empty. `1.200` could be 1,200 or 1.2, and is refused."""
+        value = self.number(column)
+        decimals = self[column].partition(".")[2]
+        if value and len(decimals) == 3:
+            raise InputError(f"{self.place}: {column} is {self[column]!r}. Write a plain number, such as 1200.")
         return round(value)
 
 # %% ../../nbs/api/00_base/03_tables.ipynb #30b24910
