@@ -12,6 +12,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .body import reference_body, retarget
+from .phantoms import drop_phantoms
 from .sequence import FPS, MAX_FRAMES, Pose, Reel, at_times, eased, smoothed
 from .skeleton import ELBOWS, FACE, HANDS, HIPS, SHOULDERS, WRISTS
 
@@ -35,7 +36,9 @@ def _relaxed_hand(points: np.ndarray, side: int) -> np.ndarray:
 
 def filled(pose: Pose) -> Pose:
     """A normalised pose with a position for every joint in every frame. Confidence still tells which were found."""
-    rest, points = reference_body().points, pose.points.copy()
+    pose = drop_phantoms(pose)
+    rest = reference_body().points
+    points = pose.points.copy()
     for joint in SHOULDERS:
         points[:, joint] = _bridged(points[:, joint], pose.found([joint]), rest[joint])
     neck = points[:, SHOULDERS].mean(axis=1, keepdims=True)

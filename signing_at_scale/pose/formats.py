@@ -19,11 +19,14 @@ import numpy as np
 import pose_format
 from pose_format.numpy import NumPyPoseBody
 from pose_format.pose_header import VERSION, PoseHeader, PoseHeaderComponent, PoseHeaderDimensions
+from pose_format.utils.reader import BufferReader, ConstStructs
 
 from ..base.errors import InputError
 from ..base.files import PathLike, atomic, read_text
+from ..base.folders import composed
 from .clips import CLIP_SUFFIXES, clip_readers, write_clips
 from .layouts import assemble, from_openpose
+from .orientation import turn_upright
 from .sequence import FPS, MAX_FRAMES, Pose, Reel, pieces_of
 from .skeleton import COMPONENTS, JOINTS, LIMBS
 
@@ -62,7 +65,8 @@ def _as_slice(numbers: np.ndarray) -> slice | np.ndarray:
 
 def from_pose_format(stored: pose_format.Pose) -> Pose:
     """A pose-format object with Holistic or OpenPose components, as our pose."""
-    data, confidence = np.ma.getdata(stored.body.data), stored.body.confidence
+    data = np.ma.getdata(stored.body.data)
+    confidence = np.ma.getdata(stored.body.confidence)  # a masked array in version 0.0
     frames, people = confidence.shape[:2]
     if not frames or not people:
         raise InputError("It holds no frames with a person.")
@@ -95,11 +99,28 @@ def from_pose_format(stored: pose_format.Pose) -> Pose:
         _signer(values), float(stored.body.fps), (stored.header.dimensions.width, stored.header.dimensions.height)
     )
 
+# %% ../../nbs/api/01_pose/08_formats.ipynb #e2a3a827
+def _is_cut_short(raw: bytes) -> bool:
+    """Whether a file of version 0.1 has lost its end. In other versions pose-format notices."""
+    reader = BufferReader(raw)
+    header = PoseHeader.read(reader)
+    if round(header.version, 3) != 0.1:
+        return False
+    _, stated_frames, people = reader.unpack(ConstStructs.triple_ushort)
+    frame_bytes = people * header.total_points() * (header.num_dims() + 1) * ConstStructs.float.size
+    frames, spare_bytes = divmod(reader.bytes_left(), frame_bytes)
+    if frames > stated_frames:  # the count has overflowed
+        return spare_bytes > 0
+    return frames < stated_frames
+
 
 def _read_pose_format(path: Path) -> Pose:
+    raw = path.read_bytes()
     try:
-        stored = pose_format.Pose.read(path.read_bytes())
-    except (struct.error, ValueError, TypeError, IndexError, EOFError, NotImplementedError) as error:
+        if _is_cut_short(raw):
+            raise EOFError
+        stored = pose_format.Pose.read(raw)
+    except (struct.error, ValueError, TypeError, IndexError, EOFError, NotImplementedError, ZeroDivisionError) as error:
         raise InputError("It is cut short, or is not a .pose file.") from error
     return from_pose_format(stored)
 
@@ -205,12 +226,12 @@ def read_pose(path: PathLike, clip: str | int | None = None, fps: float = FPS) -
         if not path.exists():
             raise InputError("There is no such file.")
         if path.is_dir() or suffix == ".json":
-            return _checked(assemble(_read_openpose(path), fps, None))
+            return turn_upright(_checked(assemble(_read_openpose(path), fps, None)))
         if suffix in CLIP_SUFFIXES:
             return _checked(assemble(_chosen(clip_readers(path), clip), fps, None))
         if suffix != ".pose":
             raise InputError("Expected a .pose, .skels or .pt file, or a folder of OpenPose JSON.")
-        return _checked(_read_pose_format(path))
+        return turn_upright(_checked(_read_pose_format(path)))
 
 
 def _read_clip(source: str, read: Callable[[], np.ndarray], fps: float) -> Pose:
@@ -223,9 +244,9 @@ def open_clips(path: PathLike, fps: float = FPS) -> dict[str, Callable[[], Pose]
     path = Path(path)
     if path.is_dir():
         return {
-            file.name.removesuffix(".pose"): partial(read_pose, file, fps=fps)
+            composed(file.name if file.is_dir() else file.stem): partial(read_pose, file, fps=fps)
             for file in sorted(path.iterdir())
-            if file.suffix == ".pose" or file.is_dir()
+            if (file.suffix.lower() == ".pose" or file.is_dir()) and not file.name.startswith(".")
         }
     with _blaming(path):
         if path.suffix.lower() not in CLIP_SUFFIXES or not path.exists():
