@@ -8,7 +8,7 @@ __all__ = ['POSE_SUFFIXES', 'SUFFIXES', 'BREATH', 'LABEL', 'NOTICE', 'check_outp
 # %% ../nbs/api/08_pipeline.ipynb #457d8307
 import base64
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +19,7 @@ import numpy as np
 from .base.errors import InputError
 from .base.files import PathLike, asset
 from .base.media import write_video
+from .base.notation import QUESTION_END, Gloss, questions, read_notation
 from .base.progress import progress
 from .base.spelling import fold
 from .gloss.translator import Translation, Translator
@@ -50,6 +51,16 @@ def check_output(path: PathLike) -> str:
 def player(video: Path, width: int = 384, autoplay: bool = False) -> str:
     """An MP4 file as HTML that holds it."""
     return f'<video controls loop muted{" autoplay" * autoplay} width="{width}" src="data:video/mp4;base64,{base64.b64encode(video.read_bytes()).decode()}"></video>'
+
+
+def _breaths(glosses: Sequence[Gloss]) -> Iterator[list[Gloss]]:
+    """A sentence in parts of at most `BREATH` glosses. A question that is cut goes on asking."""
+    asked = {position for question in questions(glosses) for position in question}
+    for start in range(0, len(glosses), BREATH):
+        part = list(glosses[start : start + BREATH])
+        if start + len(part) - 1 in asked:
+            part[-1] = replace(part[-1], ending=QUESTION_END)
+        yield part
 
 
 def _label(caution: str) -> str:
@@ -121,17 +132,19 @@ class Pipeline:
         if not text.strip():
             raise InputError("The text is empty.")
         (translations,) = self.translate([text])
-        sentences = [
-            each.glosses[first : first + BREATH]
-            for each in translations
-            for first in range(0, len(each.glosses), BREATH)
-        ]
+        if not any(each.glosses for each in translations):
+            left_out = ", ".join(word for each in translations for word in each.unsigned)
+            raise InputError(
+                "There is nothing to sign" + (f": no sign exists for {left_out[:80]}." if left_out else ".")
+            )
+        sentences = [part for each in translations for part in _breaths(each.marked)]
         return Signed(self, text, Production(sentences, self.dictionary, method, self.fsnet), translations)
 
     def sign_glosses(self, glosses: Sequence[str] | str, method: str = "fsnet") -> "Signed":
-        """Sign one sentence of glosses."""
-        glosses = glosses.split() if isinstance(glosses, str) else list(glosses)
-        return Signed(self, " ".join(glosses), Production([glosses], self.dictionary, method, self.fsnet), [])
+        """Sign glosses, with or without the marks of the notation."""
+        tokens = glosses.split() if isinstance(glosses, str) else list(glosses)
+        sentences = read_notation(tokens, self.dictionary.takes)
+        return Signed(self, " ".join(tokens), Production(sentences, self.dictionary, method, self.fsnet), [])
 
     def _shown(
         self, pose: Reel, style: PathLike | None, size: int | None, skeleton: bool, retarget: bool
@@ -203,7 +216,7 @@ class Signed:
     @property
     def report(self) -> dict[str, Any]:
         """Where each sign came from and which frames show it, and how each sentence was translated."""
-        pose, sentences = self.production, [vars(translation) for translation in self.translations]
+        pose, sentences = self.production, [translation.report for translation in self.translations]
         return {
             "text": self.text,
             "fps": pose.fps,

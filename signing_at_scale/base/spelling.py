@@ -9,14 +9,22 @@ __all__ = ['NEGATIONS', 'NUMBERS', 'ORDINALS', 'VALUES', 'fold', 'split_prefix',
 import re
 import unicodedata
 
+from anyascii import anyascii
+
 _UMLAUTS = str.maketrans({"Ä": "AE", "Ö": "OE", "Ü": "UE", "ẞ": "SS"})
 _PREFIX = re.compile(r"^(neg|negalp|poss|loc|cl|lh|bh)-(?=.)", re.IGNORECASE)
 
 # %% ../../nbs/api/00_base/06_spelling.ipynb #41eb4e0d
+def _plain(letter: str) -> str:
+    """A Latin letter without its accent or stroke."""
+    is_latin = unicodedata.name(letter, "").startswith(("LATIN", "COMBINING"))
+    return anyascii(letter).upper() if is_latin else letter
+
+
 def fold(word: str) -> str:
     """`word` in gloss spelling. Several words are joined by hyphens."""
     word = "-".join(unicodedata.normalize("NFKC", word).upper().translate(_UMLAUTS).split())
-    return word if word.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", word))
+    return word if word.isascii() else "".join(map(_plain, word))
 
 # %% ../../nbs/api/00_base/06_spelling.ipynb #e06c0329
 def split_prefix(gloss: str) -> tuple[str, str]:

@@ -23,9 +23,12 @@ from ..video.renderer import UNSEEN_STYLE
 
 # %% ../../nbs/api/14_cli/03_signing.ipynb #26399e1a
 def _how(translation: Translation) -> str:
-    if translation.method == "rules":
-        return "word by word" + (f", without {', '.join(translation.unsigned)}" if translation.unsigned else "")
-    return "by the model" + (f", repaired: {', '.join(translation.repairs)}" if translation.repairs else "")
+    parts = ["by the model" if translation.method == "model" else "word by word", *translation.repairs]
+    if translation.unsigned:
+        parts.append(f"without {', '.join(translation.unsigned)}")
+    if translation.lost:
+        parts.append(f"NOT SIGNED: {', '.join(translation.lost)}")
+    return ", ".join(parts)
 
 
 def _origin(line: dict[str, Any]) -> str:
@@ -53,7 +56,7 @@ def sign(options: Namespace) -> None:
     signed = (pipeline.sign_glosses if options.glosses else pipeline.sign)(text, options.method)
     video = _video_options(pipeline, options)
     for translation in signed.translations:
-        note(f"{translation.text} -> {' '.join(translation.glosses)} ({_how(translation)})")
+        note(f"{translation.text} -> {translation.notation} ({_how(translation)})")
     for line in dict.fromkeys(f"  {line['gloss']}: {_origin(line)}" for line in signed.report["signs"]):
         note(line)
     signed.save(options.output, **video)
@@ -81,12 +84,12 @@ def translate(options: Namespace) -> None:
     for number, translations in enumerate(translated, 1):
         glosses = [gloss for translation in translations for gloss in translation.glosses]
         print(
-            json.dumps({"glosses": glosses, "sentences": list(map(vars, translations))})
+            json.dumps({"glosses": glosses, "sentences": [translation.report for translation in translations]})
             if options.json
             else " ".join(glosses)
         )
         for translation in translations:
-            if translation.method == "rules" or translation.repairs:
+            if translation.method == "rules" or translation.repairs or translation.lost:
                 note(f"line {number}: {_how(translation)}")
     methods = [translation.method for translations in translated for translation in translations]
     note(f"{methods.count('model')} sentence(s) by the model, {methods.count('rules')} word by word")

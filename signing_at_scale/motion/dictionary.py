@@ -14,6 +14,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..base.errors import InputError
+from ..base.notation import Gloss
 from ..base.spelling import NUMBERS, ORDINALS, VALUES, fold, is_negation, number_signs, split_prefix
 from ..base.storage import checksum
 from .fingerspelling import ALPHABET, can_spell, spell
@@ -84,6 +85,7 @@ class Dictionary:
     def __init__(self, lexicons: Sequence[Lexicon]) -> None:
         self.lexicons = list(lexicons)
         self.resolve = lru_cache(maxsize=384)(self._resolve)
+        self.spell = lru_cache(maxsize=64)(self._spell)
 
     def takes(self, gloss: str) -> list[tuple[Lexicon, Entry]]:
         """Every take of a gloss, in the order that `GLOSS#n` counts."""
@@ -132,5 +134,23 @@ class Dictionary:
             return self._all(
                 [re.sub(r"^(\d+)[,.](\d+)$", r"\1-KOMMA-\2", word)] if re.fullmatch(r"\d+[,.]\d+", word) else parts
             )
-        letters = parts[0] if can_spell(parts[0]) else fold(parts[0])
+        return self._spelled(word)
+
+    def _spell(self, word: str) -> list[Sign]:
+        """A word in the manual alphabet, part by part. Its digits take their signs."""
+        parts = [
+            self.resolve(part) if part.isdecimal() else self._spelled(part)
+            for part in re.findall(r"\d+|[^\W\d_]+", word)
+        ]
+        return [sign for signs in parts for sign in signs] if all(parts) else []
+
+    @staticmethod
+    def _spelled(word: str) -> list[Sign]:
+        letters = word.replace("+", "")
+        if not can_spell(letters):
+            letters = fold(letters)
         return [Sign(word, spell(letters), ALPHABET, DGS, spelled=True)] if can_spell(letters) else []
+
+    def signs(self, gloss: Gloss) -> list[Sign]:
+        """The signs that show a gloss with its marks."""
+        return self.spell(gloss.name) if gloss.spelled else self.resolve(gloss.name)
