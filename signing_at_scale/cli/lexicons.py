@@ -7,33 +7,50 @@ __all__ = ['extract', 'build', 'listing']
 
 # %% ../../nbs/api/14_cli/04_lexicons.ipynb #c63c065a
 import json
+import os
 from argparse import Namespace
+from pathlib import Path
 
 from ..base.errors import InputError
 from .main import note
 from ..motion.building import build_lexicon
 from ..motion.dictionary import Dictionary
 from ..motion.lexicon import bundled_lexicons, load_lexicon
-from ..pose.extraction import extract_all, videos_in
+from ..pose.extraction import extract_all, frame_folders_in, videos_in
 
 # %% ../../nbs/api/14_cli/04_lexicons.ipynb #7023fe8b
+def _pose_name(clip: Path) -> str:
+    return f"{clip.name if clip.is_dir() else clip.stem}.pose"
+
+
+def _target_of_clip(clip: Path, output: Path | None) -> Path:
+    """Where the pose of one video or one folder of frames goes."""
+    clip = Path(os.path.abspath(clip))  # noqa: PTH100 - gives `.` a name, and does not follow links
+    if output is None:
+        return clip.with_name(_pose_name(clip))
+    if output.suffix.lower() == ".pose":
+        return output
+    if output.suffix and not output.is_dir():
+        raise InputError(f"{output}: the output must be a .pose file or a folder.")
+    return output / _pose_name(clip)
+
+
+def _targets(source: Path, output: Path | None) -> dict[Path, Path]:
+    """The pose file for each video and folder of frames at `source`."""
+    clips = [source] if source.is_file() else videos_in(source) + frame_folders_in(source)
+    if not clips:
+        raise InputError(f"{source} is neither a video nor a folder that holds videos or numbered frames.")
+    if clips == [source]:
+        return {source: _target_of_clip(source, output)}
+    folder = output or source
+    return {clip: folder / clip.relative_to(source).parent / _pose_name(clip) for clip in clips}
+
+
 def extract(options: Namespace) -> None:
     """Videos to `.pose` files, in the same arrangement of folders."""
-    source, output = options.source, options.output
     if not 0.25 <= options.widen <= 4:
         raise InputError("--widen must be between 0.25 and 4.")
-    if source.is_file():
-        if output and output.suffix.lower() != ".pose":
-            if output.suffix and not output.is_dir():
-                raise InputError(f"{output}: the output must be a .pose file or a folder.")
-            output = output / source.with_suffix(".pose").name
-        targets = {source: output or source.with_suffix(".pose")}
-    else:
-        targets = {
-            video: ((output or source) / video.relative_to(source)).with_suffix(".pose") for video in videos_in(source)
-        }
-    if not targets:
-        raise InputError(f"{source} is neither a video nor a folder that holds any.")
+    targets = _targets(options.source, options.output)
     written = extract_all(targets, options.widen, options.workers)
     note(
         f"Wrote {written} pose(s)"
