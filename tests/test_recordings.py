@@ -112,11 +112,12 @@ def test_a_turned_signer_is_stood_upright(tmp_path, sign, quarter_turns, lost):
     assert np.allclose(turned.points, upright.points, atol=1e-3)
 
 
-def test_a_hand_found_once_at_the_neck_stays_down():
+@pytest.mark.parametrize("moved", [np.r_[HANDS[0]], np.r_[WRISTS[0], HANDS[0]]], ids=["hand", "hand and wrist"])
+def test_a_hand_found_once_at_the_neck_stays_down(moved):
     rest = reference_body().points
     pose = Pose.certain(rest[None].repeat(40, axis=0))
     pose.confidence[np.arange(40) != 20, HANDS[0]] = 0
-    pose.points[20, HANDS[0], :2] -= rest[WRISTS[0], :2]
+    pose.points[20, moved, :2] -= rest[WRISTS[0], :2]
     assert np.allclose(filled(pose).points, rest, atol=1e-3)
 
 

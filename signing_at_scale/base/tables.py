@@ -83,7 +83,8 @@ def as_text(cell: object) -> object:
 # %% ../../nbs/api/00_base/03_tables.ipynb #b7abfbe0
 def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     """The rows of a table that has at least `columns`, separated by commas, semicolons, bars or tabs."""
-    text = read_text(path)
+    # Files that were joined keep each one's byte order mark, and Windows's `copy a+b` ends in Ctrl+Z.
+    text = read_text(path).replace("\ufeff", "").replace("\x1a", "")
     above, separator, header = _find_header(text, columns, path)
     body = "\n".join(text.split("\n")[above + 1 :])
     # Corpora separated by bars are not quoted, unless a spreadsheet has quoted every cell.

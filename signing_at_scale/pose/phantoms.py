@@ -40,11 +40,12 @@ def _stray_frames(pose: Pose, side: int) -> np.ndarray:
     reach = 2 * glimpse
     stray = np.zeros(len(pose), bool)
     for frame in np.flatnonzero(found & (_sum_nearby(found, reach) <= glimpse)):
-        nearby = slice(max(0, frame - reach), frame + reach + 1)
-        wrists = pose.points[nearby, WRISTS[side], :2][has_wrist[nearby]]
-        if len(wrists):
-            offset = pose.points[frame, HANDS[side].start, :2] - np.median(wrists, axis=0)
-            stray[frame] = np.linalg.norm(offset) > MAX_HAND_TO_WRIST
+        nearby = np.arange(max(0, frame - reach), min(frame + reach + 1, len(pose)))
+        wrist_only = nearby[has_wrist[nearby] & ~found[nearby]]
+        if has_wrist[frame] and len(wrist_only):
+            hand = pose.points[frame, HANDS[side].start, :2]
+            distances = np.linalg.norm(pose.points[[frame, *wrist_only], WRISTS[side], :2] - hand, axis=1)
+            stray[frame] = max(distances[0], distances[1:].min()) > MAX_HAND_TO_WRIST
     return stray
 
 # %% ../../nbs/api/01_pose/13_phantoms.ipynb #3ce48716
