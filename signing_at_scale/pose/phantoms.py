@@ -39,7 +39,7 @@ def _stray_frames(pose: Pose, side: int) -> np.ndarray:
     glimpse = _glimpse_frames(pose)
     reach = 2 * glimpse
     stray = np.zeros(len(pose), bool)
-    for frame in np.flatnonzero(found & (_sum_nearby(found, reach) <= glimpse)):
+    for frame in np.flatnonzero(found & (_sum_nearby(found, reach) <= glimpse)).tolist():
         nearby = np.arange(max(0, frame - reach), min(frame + reach + 1, len(pose)))
         wrist_only = nearby[has_wrist[nearby] & ~found[nearby]]
         if has_wrist[frame] and len(wrist_only):
