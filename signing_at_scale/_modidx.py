@@ -1657,6 +1657,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'signing_at_scale/pose/body.py'),
                                             'signing_at_scale.pose.body.Body.of': ( 'api/01_pose/body.html#body.of',
                                                                                     'signing_at_scale/pose/body.py'),
+                                            'signing_at_scale.pose.body._at_rest': ( 'api/01_pose/body.html#_at_rest',
+                                                                                     'signing_at_scale/pose/body.py'),
                                             'signing_at_scale.pose.body._damped': ( 'api/01_pose/body.html#_damped',
                                                                                     'signing_at_scale/pose/body.py'),
                                             'signing_at_scale.pose.body._retarget_face': ( 'api/01_pose/body.html#_retarget_face',

@@ -51,9 +51,9 @@ def marker_spans(glosses: Sequence[Gloss], bounds: Sequence[int]) -> list[Span]:
 
 # %% ../../nbs/api/06_motion/14_nonmanuals.ipynb #5c129916
 SHAKES_PER_SECOND = 2.0
-SHAKE_ANGLE = np.radians(16)
+SHAKE_ANGLE = np.radians(18)
 NECK_DEPTH = 0.25  # shoulder widths behind the face
-BROW_SHIFTS = {Marker.BROWS_UP: 0.04, Marker.BROWS_DOWN: -0.025}  # shoulder widths from their place at rest
+BROW_SHIFTS = {Marker.BROWS_UP: 0.023, Marker.BROWS_DOWN: -0.022}  # shoulder widths from their place at rest
 RAMP_FRAMES = 4
 
 
@@ -67,7 +67,9 @@ def _shake_head(points: np.ndarray) -> None:
     frames = len(points)
     swings = max(1, round(frames / FPS * SHAKES_PER_SECOND))
     phase = 2 * np.pi * swings * (np.arange(frames) + 0.5) / frames
-    angle = (SHAKE_ANGLE * np.sin(phase) * _strength(frames))[:, None]
+    across = points[:, CONTOURS["left eye"][0]] - points[:, CONTOURS["right eye"][0]]
+    own_angle = np.arctan2(across[:, 2], across[:, 0])
+    angle = ((SHAKE_ANGLE * np.sin(phase) - own_angle) * _strength(frames))[:, None]
     neck = points[:, FACE].mean(axis=1, keepdims=True) + [0, 0, NECK_DEPTH]
     x, _, z = np.moveaxis(points[:, FACE] - neck, -1, 0)
     points[:, FACE, 0] = neck[..., 0] + x * np.cos(angle) - z * np.sin(angle)
