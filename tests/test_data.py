@@ -5,8 +5,10 @@ import hashlib
 import pickle
 import sqlite3
 import threading
+import time
 import zipfile
 from contextlib import closing
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -18,7 +20,7 @@ from signing_at_scale.base.media import frame_rate, write_video
 from signing_at_scale.base.tables import read_table, write_table
 from signing_at_scale.data import downloads
 from signing_at_scale.data.corpus import Timing, read_corpus
-from signing_at_scale.data.preparation import how2sign_clips
+from signing_at_scale.data.preparation import how2sign_clips, muensterland_words
 from signing_at_scale.data.signers import signer_clips
 from signing_at_scale.data.timings import decode_timings, read_alignments
 
@@ -26,11 +28,19 @@ from signing_at_scale.data.timings import decode_timings, read_alignments
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """A server of `files`, which become the pinned sources, and a new data folder."""
-    state = SimpleNamespace(files={}, requests=[], cut=None, ranges=True, root=tmp_path / "data")
+    state = SimpleNamespace(
+        files={}, requests=[], refusals=[], cut=None, most=None, ranges=True, root=tmp_path / "data"
+    )
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests.append(self.headers["Range"])
+            if state.refusals:
+                status, wait = state.refusals.pop(0)
+                self.send_response(status)
+                if wait:
+                    self.send_header("Retry-After", wait)
+                return self.end_headers()
             content = state.files.get(self.path.removeprefix("/owner/repo/abc/"))
             if content is None:
                 return self.send_error(404)
@@ -40,7 +50,7 @@ def mirror(tmp_path, monkeypatch):
             self.send_response(206 if start else 200)
             self.send_header("Content-Length", str(len(content) - start))
             self.end_headers()
-            return self.wfile.write(content[start : state.cut])
+            return self.wfile.write(content[start : state.cut][: state.most])
 
         def log_message(self, *arguments):
             pass
@@ -78,11 +88,49 @@ def test_a_broken_download_resumes(run, mirror, ranges):
     command = ["data", "download", "how2sign", "--accept", "--no-prepare", *mirror.options]
     mirror.cut, mirror.ranges, path = 1000, ranges, mirror.root / "downloads" / "how2sign" / "a.mp4"
     assert "to resume" in run(*command).err and not path.exists()
-    mirror.cut = None
+    mirror.cut, mirror.requests = None, []
     assert run(*command).status == 0 and path.read_bytes() == CONTENT
-    assert "fetched 0 of 1" in run(*command).err and mirror.requests == [None, "bytes=1000-"]
+    assert "fetched 0 of 1" in run(*command).err and mirror.requests == ["bytes=1000-"]
     path.replace(path.with_name("a.mp4.part"))  # killed after the last byte
     assert run(*command).status == 0 and path.read_bytes() == CONTENT
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that urllib3 would have slept."""
+    slept = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=slept.append, time=time.time))
+    return slept
+
+
+def download_one(run, mirror):
+    mirror.pin("how2sign", {"a.mp4": CONTENT})
+    return run("data", "download", "how2sign", "--accept", "--no-prepare", *mirror.options)
+
+
+def test_a_busy_server_is_given_the_time_that_it_asks_for(run, mirror, waits):
+    in_a_minute = formatdate(time.time() + 60, usegmt=True)
+    mirror.refusals = [(429, "7"), (503, in_a_minute), (502, None), (429, None)]
+    assert download_one(run, mirror).status == 0
+    assert waits == [7, pytest.approx(60, abs=10), 4, 8]
+    assert (mirror.root / "downloads" / "how2sign" / "a.mp4").read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(
+    ("refusal", "requests", "cause"),
+    [((429, None), 8, "429 Too Many Requests"), ((429, "3600"), 1, "wait 60 minutes"), ((403, None), 1, "Forbidden")],
+)
+def test_a_server_that_keeps_refusing_is_left_alone(run, mirror, waits, refusal, requests, cause):
+    mirror.refusals = [refusal] * 20
+    result = download_one(run, mirror)
+    assert result.status == 2 and cause in result.err.splitlines()[-1]
+    assert len(mirror.requests) == requests
+
+
+def test_a_transfer_that_breaks_off_goes_on_by_itself(run, mirror):
+    mirror.most = 4000
+    assert download_one(run, mirror).status == 0
+    assert mirror.requests == [None, "bytes=4000-", "bytes=8000-"]
 
 
 @pytest.mark.parametrize(("served", "cause"), [({"a.mp4": b"other"}, "pinned checksum"), ({}, "Not Found")])
@@ -127,14 +175,32 @@ def test_phoenix_is_prepared(run, mirror, film):
     assert read_pose(sentence.pose).size == (257, 256)
 
 
-def test_muensterland_is_prepared(run, mirror, film, tmp_path):
+@pytest.fixture
+def app_database(tmp_path):
+    """An archive like the app's signs.db.zip: its member, table and columns have the real ones' names."""
     with closing(sqlite3.connect(tmp_path / "signs.db")) as database:
-        database.executescript("create table signs (name, name_de); insert into signs values ('rain', 'alt');")
+        database.executescript(
+            "create table signs (name, name_de, mnemonic); insert into signs values ('rain', 'alt', '');"
+        )
     with zipfile.ZipFile(tmp_path / "db.zip", "w") as archive:
-        archive.write(tmp_path / "signs.db", "signs.db")
+        archive.write(tmp_path / "signs.db", "signs.db.sqlite")
+    return tmp_path / "db.zip"
+
+
+def test_double_quotes_in_the_upgrade_script_are_strings(app_database, tmp_path):
+    """A lenient SQLite would take "Name" and "name" for the column, and a strict one would refuse the rest."""
+    (tmp_path / "upgrade.sql").write_text(
+        "alter table signs add tag1 TEXT;\n"
+        """insert into signs (name, name_de, mnemonic) values ("name","","ein' Strich; zwei -- drei");\n"""
+        """update signs set name_de = "Name", tag1 ="wie 'ich'" where name = "name";"""
+    )
+    assert muensterland_words(app_database, tmp_path / "upgrade.sql") == {"rain": "alt", "name": "Name"}
+
+
+def test_muensterland_is_prepared(run, mirror, film, app_database):
     files = {
         "raw/rain.mp4": film(),
-        "signs.db.zip": (tmp_path / "db.zip").read_bytes(),
+        "signs.db.zip": app_database.read_bytes(),
         "upgrade.sql": 'update signs set name_de = "Regen/Güsse" where name = "rain";'.encode(),
     }
     folder = fetched(run, mirror, "muensterland", files)

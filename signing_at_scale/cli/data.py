@@ -11,6 +11,7 @@ from argparse import Namespace
 
 from ..base.errors import InputError
 from ..base.files import data_root
+from ..base.outputs import exclusive
 from .main import note
 from ..data import preparation
 from ..data.downloads import ELSEWHERE, HOST, TERMS, download_all, sources_of
@@ -38,9 +39,9 @@ def download(options: Namespace) -> None:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("Nothing was downloaded.")
     for name, files in sources.items():
-        note(
-            f"{name}: fetched {download_all(files, options.mirror or HOST)} of {len(files)} files; the rest were there"
-        )
+        with exclusive(data_root() / "downloads" / name):
+            fetched = download_all(files, options.mirror or HOST)
+        note(f"{name}: fetched {fetched} of {len(files)} files; the rest were there")
     if options.prepare:
         prepare(options)
 
