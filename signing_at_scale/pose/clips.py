@@ -143,8 +143,8 @@ def write_clips(clips: Iterable[tuple[str, Pose]], path: PathLike, placement: Pl
         tensors = {}
         for name, points in _whole(clips):
             tensors[name] = torch.from_numpy(placement.apply(to_layout(points, SLRTP, JOINTS)))
-        with atomic(path) as unfinished:
-            torch.save(tensors, unfinished)
+        with atomic(path) as unfinished, unfinished.open("wb") as file:
+            torch.save(tensors, file)  # given a path, it would hide the cause of a full disk
         return
     placement = placement or Placement(shoulder_width=SKELS_SHOULDERS)
     with (
