@@ -18,6 +18,7 @@ from typing import Any
 
 from .base.errors import InputError, needs_extra
 from .base.files import atomic, data_folder, read_text
+from .base.outputs import exclusive
 
 with needs_extra("notebooks"):
     import papermill
@@ -126,6 +127,53 @@ def execute(source: Path, executed: Path, parameters: dict[str, Any]) -> None:
         ) from error
 
 # %% ../nbs/api/13_reproduce.ipynb #89f89d24
+_PAPER = Path("nbs", "paper")
+
+
+def _bring_up_to_date(
+    notebook: Notebook,
+    profile: str,
+    runs: Path,
+    figures: Path,
+    data: Sequence[Path],
+    force: bool,
+    tell: Callable[[str], None],
+) -> None:
+    source, executed, stamp = (
+        _PAPER / f"{notebook.name}.ipynb",
+        runs / "notebooks" / f"{notebook.name}.ipynb",
+        runs / "notebooks" / f"{notebook.name}.json",
+    )
+    parameters = (
+        {"figures": str(figures)}
+        | ({"runs": str(runs)} if "runs" in papermill.inspect_notebook(str(source)) else {})
+        | getattr(notebook, profile, {})
+    )
+    tables = (
+        sorted(set(figures.glob("*.csv")) - {figures / "findings.csv"})
+        if notebook.name == "findings"
+        else sorted(_PAPER.glob("*.csv"))
+    )
+    inputs, last = (
+        _fingerprint(source, parameters, data, tables),
+        json.loads(read_text(stamp)) if stamp.exists() else {},
+    )
+    if (
+        not force
+        and last.get("inputs") == inputs
+        and all(_digest(figures / name) == digest for name, digest in last["results"].items())
+    ):
+        tell(f"{notebook.name}: up to date")
+        return
+    tell(f"{notebook.name}: running")
+    before, started = {path: path.stat().st_mtime_ns for path in figures.glob("*")}, time.monotonic()
+    execute(source, executed, parameters)
+    results = {path.name: _digest(path) for path in figures.glob("*") if path.stat().st_mtime_ns != before.get(path)}
+    with atomic(stamp) as unfinished:
+        unfinished.write_text(json.dumps({"inputs": inputs, "results": results}))
+    tell(f"{notebook.name}: finished in {time.monotonic() - started:.0f} s")
+
+
 def reproduce(
     names: Sequence[str],
     profile: str,
@@ -134,47 +182,14 @@ def reproduce(
     tell: Callable[[str], None] = print,
 ) -> Path:
     """Run result notebooks from the project's root, and return the folder of their results."""
-    notebooks, (runs, figures), paper = chosen(names), folders(profile, runs), Path("nbs", "paper")
-    if not (paper / f"{notebooks[0].name}.ipynb").exists():
+    notebooks = chosen(names)
+    runs, figures = folders(profile, runs)
+    if not (_PAPER / f"{notebooks[0].name}.ipynb").exists():
         raise InputError("Run `reproduce` in the root of a clone of the project, where nbs/paper/ is.")
     data = {
         notebook.name: list(map(data_folder, notebook.data)) for notebook in notebooks
     }  # missing data stops it before any work
-    (runs / "notebooks").mkdir(parents=True, exist_ok=True)
-    for notebook in notebooks:
-        source, executed, stamp = (
-            paper / f"{notebook.name}.ipynb",
-            runs / "notebooks" / f"{notebook.name}.ipynb",
-            runs / "notebooks" / f"{notebook.name}.json",
-        )
-        parameters = (
-            {"figures": str(figures)}
-            | ({"runs": str(runs)} if "runs" in papermill.inspect_notebook(str(source)) else {})
-            | getattr(notebook, profile, {})
-        )
-        tables = (
-            sorted(set(figures.glob("*.csv")) - {figures / "findings.csv"})
-            if notebook.name == "findings"
-            else sorted(paper.glob("*.csv"))
-        )
-        inputs, last = (
-            _fingerprint(source, parameters, data[notebook.name], tables),
-            json.loads(read_text(stamp)) if stamp.exists() else {},
-        )
-        if (
-            not force
-            and last.get("inputs") == inputs
-            and all(_digest(figures / name) == digest for name, digest in last["results"].items())
-        ):
-            tell(f"{notebook.name}: up to date")
-            continue
-        tell(f"{notebook.name}: running")
-        before, started = {path: path.stat().st_mtime_ns for path in figures.glob("*")}, time.monotonic()
-        execute(source, executed, parameters)
-        results = {
-            path.name: _digest(path) for path in figures.glob("*") if path.stat().st_mtime_ns != before.get(path)
-        }
-        with atomic(stamp) as unfinished:
-            unfinished.write_text(json.dumps({"inputs": inputs, "results": results}))
-        tell(f"{notebook.name}: finished in {time.monotonic() - started:.0f} s")
+    with exclusive(runs / "notebooks"):
+        for notebook in notebooks:
+            _bring_up_to_date(notebook, profile, runs, figures, data[notebook.name], force, tell)
     return figures

@@ -6,27 +6,31 @@
 __all__ = ['choose_device', 'has_fast_bfloat16', 'fast_precision']
 
 # %% ../../nbs/api/00_base/08_devices.ipynb #c743119f
-import re
-
 import torch
 
 from .errors import InputError
 
 # %% ../../nbs/api/00_base/08_devices.ipynb #aa764fc1
+def _gpus() -> list[str]:
+    if torch.backends.mps.is_available():
+        return ["mps"]
+    numbered = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["cuda", *numbered] if numbered else []
+
+
 def choose_device(device: str | torch.device | None = None) -> torch.device:
     """`device`, or the best one at hand."""
-    kind = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", kind) or (
-        kind.startswith("cuda") and int(kind[5:] or 0) >= torch.cuda.device_count()
-    ):
-        raise InputError(f"There is no device {kind!r} here. Use cpu, or cuda on a machine with a GPU.")
-    return torch.device(kind)
+    name = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if name != "cpu" and name not in _gpus():
+        raise InputError(f"There is no device {name!r} here. Use {' or '.join(['cpu', *_gpus()])}.")
+    return torch.device(name)
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Whether the hardware has bfloat16 instructions."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

@@ -6,6 +6,7 @@
 __all__ = ['PathLike', 'asset', 'data_root', 'data_folder', 'atomic', 'decode', 'read_text', 'lines_of', 'inside']
 
 # %% ../../nbs/api/00_base/02_files.ipynb #c84e7f40
+import errno
 import os
 import unicodedata
 from collections.abc import Iterator
@@ -48,6 +49,10 @@ def atomic(path: PathLike) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # name the file that the user knows
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -61,9 +61,9 @@ def protect_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None
         return
     for source in filter(None, inputs):
         for file in files_at(source):
-            if output := replaced.get(_identity(file)):
-                alias = "" if output == file else f" (as {file})"
-                raise InputError(f"{output} is an input{alias}, and would be overwritten. Choose another output.")
+            if clash := replaced.get(_identity(file)):
+                alias = "" if clash == file else f" (as {file})"
+                raise InputError(f"{clash} is an input{alias}, and would be overwritten. Choose another output.")
 
 # %% ../../nbs/api/00_base/11_outputs.ipynb #49a9c1d3
 @contextmanager

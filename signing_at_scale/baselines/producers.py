@@ -26,6 +26,7 @@ from ..data.corpus import Sentence
 from ..gloss.model import padded
 from ..gloss.vocabulary import Vocabulary
 from ..nn.checkpoint import load_weights, save_weights
+from ..nn.runs import run_folder
 from ..nn.sequences import in_batches
 from ..nn.training import Schedule, train
 from ..nn.transformer import Size
@@ -106,15 +107,11 @@ def train_producer(
     torch.manual_seed(schedule.seed)
     config = config or RegressionConfig()
     batches = RegressionBatches(_tokens(sentences, source), clips, config, schedule.seed)
-    run = train(PRODUCERS[method][1](batches, config), batches, schedule, folder)
-    assert isinstance(run.averaged, Progressive)
-    baseline = PoseBaseline(
-        method,
-        source,
-        run.averaged,
-        batches.vocabulary,
-        run.record() | {"sentences": len(sentences), "recipe": asdict(config)},
-    )
-    if run.accelerator.is_main_process:
-        baseline.save(Path(folder, "baseline.safetensors"))
+    with run_folder(folder, schedule):
+        run = train(PRODUCERS[method][1](batches, config), batches, schedule, folder)
+        assert isinstance(run.averaged, Progressive)
+        training = run.record() | {"sentences": len(sentences), "recipe": asdict(config)}
+        baseline = PoseBaseline(method, source, run.averaged, batches.vocabulary, training)
+        if run.accelerator.is_main_process:
+            baseline.save(Path(folder, "baseline.safetensors"))
     return baseline

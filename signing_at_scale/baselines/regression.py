@@ -17,6 +17,7 @@ from ..base.storage import checksum
 from .progressive import GROUP, Progressive, teacher_inputs
 from ..gloss.model import padded
 from ..gloss.vocabulary import PAD, Vocabulary
+from ..nn.runs import sketch
 from ..nn.sequences import Buckets, stacked, transformer_optimizers
 from ..nn.training import Batch, Recipe, Update
 from ..nn.transformer import Size
@@ -70,6 +71,7 @@ class Regression(Recipe):
 
     architecture = Progressive
     model: Progressive
+    outputs = ("baseline.safetensors",)
 
     def __init__(self, batches: RegressionBatches, config: RegressionConfig) -> None:
         super().__init__()
@@ -80,6 +82,8 @@ class Regression(Recipe):
             "method": type(self).__name__,
             "configuration": asdict(config),
             "corpus": checksum((batches.sources, batches.lengths.tolist())),
+            "vocabulary": batches.vocabulary.tokens,
+            "set of poses": sketch(batches.clips),
         }
 
     def optimizers(self) -> dict[str, torch.optim.Optimizer]:

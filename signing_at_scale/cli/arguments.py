@@ -61,7 +61,7 @@ def _json(parser: ArgumentParser) -> None:
 
 
 def _device(parser: ArgumentParser) -> None:
-    parser.add_argument("--device", help="cpu or cuda (default: a GPU if there is one)")
+    parser.add_argument("--device", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
 
 # %% ../../nbs/api/14_cli/01_arguments.ipynb #bf842ae3
 def _rendering(parser: ArgumentParser) -> None:
@@ -151,7 +151,7 @@ def _budget(parser: ArgumentParser, name: str) -> None:
     _device(parser)
 
 
-def _testbed(parser: ArgumentParser) -> None:
+def _training_lexicons(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--lexicon",
         action="append",
@@ -160,6 +160,10 @@ def _testbed(parser: ArgumentParser) -> None:
         metavar="DIR|bundled",
         help="default: signs cut from the training split",
     )
+
+
+def _testbed(parser: ArgumentParser) -> None:
+    _training_lexicons(parser)
     _joining(parser, methods=False)
 
 # %% ../../nbs/api/14_cli/01_arguments.ipynb #6c603068
@@ -176,11 +180,11 @@ def _add_comparing(train: Any) -> None:
     _budget(back, "backtranslation-PROTOCOL")
     baselines = _command(train, "baseline", "Train one of the paper's comparison systems.")
     producers = [
-        _command(baselines, method, "A pose baseline.", "comparing:baseline")
+        _command(baselines, method, "A pose baseline.", "comparing:pose_baseline")
         for method in ("progressive", "adversarial", "mdn", "momp")
     ]
     painters = [
-        _command(baselines, method, "A system of Table 6.", "comparing:baseline")
+        _command(baselines, method, "A system of Table 6.", "comparing:video_baseline")
         for method in ("edn", "vid2vid", "pix2pixhd", "stoll", "signgan-paper", "signgan-default")
     ]
     for parser in (back, *producers):
@@ -205,11 +209,11 @@ def _add_training(commands: Any) -> None:
     fsnet = _command(
         train, "fsnet", "Train FS-Net. Without --lexicon, its signs are cut from the corpus.", "training:fsnet"
     )
-    _lexicons(fsnet)
+    _training_lexicons(fsnet)
     for parser in (text, fsnet):
         _corpus(parser)
     signgan = _command(train, "signgan", "Train SignGAN on videos of people who have agreed to it.", "training:signgan")
-    signgan.add_argument("source", nargs="?", type=Path, metavar="DIR|PACK", help=_VIDEOS)
+    signgan.add_argument("videos", nargs="?", type=Path, metavar="DIR|PACK", help=_VIDEOS)
     signgan.add_argument("--from", dest="start", metavar="bundled|FILE", help="fine-tune these weights")
     signgan.add_argument("--batch", type=_positive, help="frames a step (default: 8)")
     signgan.add_argument(
@@ -230,7 +234,7 @@ def _add_training(commands: Any) -> None:
         "Put everything that `train signgan` needs into one file, for a machine without a network.",
         "training:pack",
     )
-    pack.add_argument("source", nargs="?", type=Path, metavar="DIR", help=_VIDEOS)
+    pack.add_argument("videos", nargs="?", type=Path, metavar="DIR", help=_VIDEOS)
     pack.add_argument("-o", "--output", required=True, type=Path, metavar="FILE")
     pack.add_argument("--megabytes", type=_positive, default=35, help="the largest size (default: 35)")
     dictionary = _command(

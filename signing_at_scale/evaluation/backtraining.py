@@ -23,6 +23,7 @@ from ..data.corpus import Sentence
 from .backtranslator import BackTranslator, SignTransformer, source_tensors
 from ..gloss.model import padded, smoothed_loss
 from ..gloss.vocabulary import PAD, START, UNKNOWN, Vocabulary
+from ..nn.runs import sketch
 from ..nn.sequences import Buckets, transformer_optimizers
 from ..nn.training import Batch, Recipe, Schedule, Update, train
 from ..nn.transformer import Size
@@ -81,6 +82,7 @@ class BackRecipe(Recipe):
     """Joint recognition and translation."""
 
     model: SignTransformer
+    outputs = ("backtranslator.safetensors",)
 
     def __init__(self, batches: BackBatches, config: BackConfig, trained_on: str) -> None:
         super().__init__()
@@ -95,6 +97,8 @@ class BackRecipe(Recipe):
             ]
         )
         self.settings = {"configuration": asdict(config), "protocol": trained_on, "corpus": corpus}
+        if self.model.poses:
+            self.settings["set of poses"] = sketch(batches.sources)
 
     def optimizers(self) -> dict[str, torch.optim.Optimizer]:
         return transformer_optimizers(self.model, self.config.learning_rate, self.config.weight_decay)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..base.progress import progress
 from ..base.storage import checksum, restore, store
 from ..baselines.producers import PoseBaseline, train_producer
 from ..data.corpus import Corpus, Sentence, split_of
+from ..data.posed import with_downloaded_timings
 from .backtraining import train_backtranslator
 from .backtranslator import BackTranslator
 from ..motion.building import cut_lexicon
@@ -25,7 +27,8 @@ from ..motion.dictionary import Dictionary
 from ..motion.fsnet import FSNet
 from ..motion.lexicon import Lexicon
 from ..motion.retiming import Retimer, dictionary_pose, has_real_poses, reference_poses
-from ..nn.training import Schedule, first_process_first
+from ..nn.processes import first_process_first
+from ..nn.training import Schedule
 from ..pose.features import check_anatomy, features_of
 
 # %% ../../nbs/api/10_evaluation/06_testbed.ipynb #621c39d8
@@ -50,7 +53,7 @@ class Testbed:
 
     @cached_property
     def dictionary(self) -> Dictionary:
-        return Dictionary(self.lexicons or [cut_lexicon("train", self.train, takes=4)])
+        return Dictionary(self.lexicons or [cut_lexicon("train", with_downloaded_timings(self.train), takes=4)])
 
     def signed(
         self, sentences: Sequence[Sequence[str]], method: str = "fsnet", model: FSNet | None = None
@@ -82,7 +85,12 @@ class Testbed:
         if kind == "real" or self.cache is None:
             return sentences, self._made(kind, sentences)
         inputs = self.train, sentences, self.dictionary.checksum(), kind == "fsnet" and self.fsnet.keep.weight.tolist()
-        if not (path := Path(self.cache, f"{kind}-{split}-{checksum(inputs):08x}.safetensors")).exists():
+        # A sign that was recorded again keeps its name, so the cache must know the takes themselves.
+        glosses = sorted({gloss for sentence in sentences for gloss in sentence.glosses})
+        takes = [
+            crc32(entry.pose.points.tobytes()) for gloss in glosses for _, entry in self.dictionary.takes(gloss)[:4]
+        ]
+        if not (path := Path(self.cache, f"{kind}-{split}-{checksum((inputs, takes)):08x}.safetensors")).exists():
             clips = self._made(kind, sentences)
             store(
                 path, "feature cache", {}, {"features": np.concatenate(clips), "ends": np.cumsum(list(map(len, clips)))}
@@ -93,12 +101,12 @@ class Testbed:
     def evaluator(self, protocol: str, folder: PathLike, schedule: Schedule) -> BackTranslator:
         """The back translator of the "paper" or "reference" protocol, or the "ceiling"."""
         kind = {"paper": "fsnet", "reference": self.reference, "ceiling": "glosses"}[protocol]
-        with first_process_first(schedule):
+        with first_process_first(schedule.device):
             sentences, sources = self.examples(kind)
         return train_backtranslator(sentences, sources, kind, folder, schedule)
 
     def baseline(self, method: str, source: str, folder: PathLike, schedule: Schedule) -> PoseBaseline:
         """A pose baseline from "gloss" or "text"."""
-        with first_process_first(schedule):
+        with first_process_first(schedule.device):
             sentences, clips = self.examples(self.reference)
         return train_producer(method, source, sentences, clips, folder, schedule)

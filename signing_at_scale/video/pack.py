@@ -7,10 +7,12 @@ __all__ = ['PackedClip', 'Pack', 'decode_frames']
 
 # %% ../../nbs/api/07_video/07_pack.ipynb #007aa2fb
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 
 import numpy as np
 import torch
@@ -70,22 +72,21 @@ class Pack:
         return cls(clips, info["side"], dequantised(vgg), info["hand_steps"], hand)
 
 # %% ../../nbs/api/07_video/07_pack.ipynb #a31a7e1c
-def _decode(clip: PackedClip, frames: torch.Tensor, folder: Path) -> None:
+def _decode(clip: PackedClip, frames: torch.Tensor) -> None:
     with needs_extra("train"):
         import cv2
-    with NamedTemporaryFile(suffix=".mp4", dir=folder, delete=False) as file:
-        file.write(clip.video.tobytes())
-    capture, side = cv2.VideoCapture(file.name), frames.shape[1]
-    try:
+    side = frames.shape[1]
+    with TemporaryDirectory() as folder, ExitStack() as cleanup:
+        video = Path(folder, "clip.mp4")
+        video.write_bytes(clip.video.tobytes())
+        capture = cv2.VideoCapture(str(video))
+        cleanup.callback(capture.release)
         for target in frames:
             decoded, frame = capture.read()
             if not decoded:
                 raise InputError(f"A clip of the recording {clip.recording} has fewer frames than its pose.")
             frame = cv2.cvtColor(cv2.resize(frame, (side, side), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
             target.copy_(torch.from_numpy(frame))
-    finally:
-        capture.release()
-        Path(file.name).unlink()
 
 
 def decode_frames(pack: Pack, side: int, device: torch.device, folder: Path) -> torch.Tensor:
@@ -95,12 +96,15 @@ def decode_frames(pack: Pack, side: int, device: torch.device, folder: Path) -> 
     if device.type == "cuda" and np.prod(shape) < torch.cuda.get_device_properties(device).total_memory / 3:
         frames = torch.empty(shape, dtype=torch.uint8, device=device)
     else:
+        # Writing to a mapped file on a full disk would kill the process without a word.
+        if np.prod(shape) > shutil.disk_usage(folder).free:
+            raise InputError(f"The disk of {folder} is too full: decoded frames need {np.prod(shape) / 1e9:.1f} GB.")
         with TemporaryFile(dir=folder) as file:
             frames = torch.from_numpy(np.memmap(file, np.uint8, "w+", shape=shape))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(
             progress(
-                pool.map(_decode, pack.clips, frames.split(lengths), [folder] * len(lengths)),
+                pool.map(_decode, pack.clips, frames.split(lengths)),
                 "decoding clips",
                 len(lengths),
             )

@@ -67,6 +67,10 @@ def poses_of(clips: Sequence[SignerClip], cache: Path) -> list[Pose]:
     extract_all(missing, refresh=True)
     poses = [read_pose(missing.get(clip.video, clip.video.with_suffix(".pose"))) for clip in clips]
     for clip, pose in zip(clips, poses):
+        if pose.size is None:
+            raise InputError(
+                f"The signer in {clip.video} is not upright, or the pose beside it is not in that video's pixels. Turn the video upright and remove the pose."
+            )
         if pose.size != next(read_frames(clip.video)).shape[1::-1]:
             raise InputError(
                 f"The pose beside {clip.video} is not in that video's pixels. Remove it, and it is extracted again."
@@ -115,8 +119,9 @@ def make_pack(clips: Sequence[SignerClip], path: PathLike, megabytes: float | No
 
 
 def cached_pack(clips: Sequence[SignerClip], folder: Path) -> Path:
-    """The path of a pack of any size in `folder`. It is made if it is not there, and a changed video makes a new one."""
+    """The path of a pack of any size in `folder`. It is made if it is not there, and a changed video or pose makes a new one."""
     path = folder / f"pack-{checksum([(clip, clip.video.stat().st_mtime) for clip in clips]):08x}.safetensors"
-    if not path.exists():
+    poses = [pose for clip in clips if (pose := clip.video.with_suffix(".pose")).exists()]
+    if not path.exists() or any(pose.stat().st_mtime > path.stat().st_mtime for pose in poses):
         make_pack(clips, path, megabytes=None)
     return path

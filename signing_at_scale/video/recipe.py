@@ -20,7 +20,9 @@ from torch.nn import functional
 from ..base.errors import InputError
 from ..base.files import PathLike, atomic
 from ..base.storage import checksum
-from ..nn.training import Batch, Recipe, Schedule, Update, is_finished, place, train
+from ..nn.processes import place
+from ..nn.runs import is_finished, run_folder, sketch
+from ..nn.training import Batch, Recipe, Schedule, Update, train
 from ..pose.body import reference_body
 from ..pose.sequence import Pose
 from ..pose.skeleton import KNUCKLE
@@ -118,14 +120,23 @@ def paint_at_rest(generator: Generator, style: Style) -> Style:
     )
 
 # %% ../../nbs/api/07_video/11_recipe.ipynb #a9d0334d
-def settings_of(config: VideoConfig, pack: Pack) -> dict[str, Any]:
-    """What must be unchanged for a run to resume."""
+def _first_frames(pack: Pack, folder: Path) -> np.ndarray:
+    """A thumbnail of each clip, at a scale on which encoding it again is mere rounding."""
+    openings = [replace(clip, pose=clip.pose[:1]) for clip in pack.clips]
+    return decode_frames(replace(pack, clips=openings), 8, torch.device("cpu"), folder).numpy() / 2048
+
+
+def settings_of(config: VideoConfig, pack: Pack, start: SignGAN | None, folder: Path) -> dict[str, Any]:
+    """What must be unchanged for a run to resume. `folder` takes temporary files."""
     configuration = asdict(config)
     if not config.deep_perceptual:  # stored runs of the other presets have no such setting
         del configuration["deep_perceptual"]
     return {
         "configuration": configuration,
         "set of clips": [[clip.style, clip.recording, len(clip.pose)] for clip in pack.clips],
+        "set of poses": sketch(clip.pose.points[..., :2] / pack.side for clip in pack.clips),
+        "set of videos": sketch(_first_frames(pack, folder)),
+        "start": start and checksum([weight.flatten()[:4].tolist() for weight in start.generator.parameters()]),
     }
 
 # %% ../../nbs/api/07_video/11_recipe.ipynb #c1b4b338
@@ -134,11 +145,13 @@ class SignGANRecipe(Recipe):
 
     architecture = Generator
     model: Generator
+    outputs = ("signgan.safetensors", "preview-[0-9]*.jpg")
 
     def __init__(self, config: VideoConfig, pack: Pack, examples: Examples, frames: Tensor) -> None:
         super().__init__()
         self.config, self.examples, self.frames, self.styles = config, examples, frames, examples.styles(frames)
-        self.settings, self.replayable = settings_of(config, pack), frames.is_cuda and self.architecture is Generator
+        self.settings = {}
+        self.replayable = frames.is_cuda and self.architecture is Generator
         self.model = self.architecture(config.generator)
         self.judges = Judges(config, HandEstimator(pack.hand_steps, pack.hand_weights))
         self.perceptual = PerceptualLoss(pack.vgg, config.deep_perceptual)
@@ -242,21 +255,19 @@ def train_signgan(
     kind: type[SignGANRecipe] = SignGANRecipe,
 ) -> SignGAN:
     """Train in `folder`, from scratch or from the weights of `start`, and return the result."""
-    folder, (device, processes) = Path(folder), place(schedule)
-    folder.mkdir(parents=True, exist_ok=True)
+    device, processes = place(schedule.device)
     if start and start.generator.config != config.generator:
         raise InputError("The weights to fine-tune belong to another preset. Choose the preset that trained them.")
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(schedule.seed)
     examples = kind.sampler(config)(pack.clips, config.generator.conditioning, config.sides, config.batch)
-    origin = (
-        {"start": checksum([weight.flatten()[:4].tolist() for weight in start.generator.parameters()])} if start else {}
-    )
-    if is_finished(folder, schedule, settings_of(config, pack) | origin):  # then the frames need not be decoded
-        return SignGAN.load(folder / "signgan.safetensors", kind.architecture)
-    recipe = kind(config, pack, examples, decode_frames(pack, max(config.sides), device, folder))
-    if start:
-        recipe.settings |= origin
-        recipe.model.load_state_dict(start.generator.state_dict())
-    train(recipe, partial(examples, processes=processes), schedule, folder)
-    return SignGAN.load(folder / "signgan.safetensors", kind.architecture)
+    with run_folder(folder, schedule) as folder:
+        settings = settings_of(config, pack, start, folder) | {"recipe": kind.__name__}
+        model = folder / "signgan.safetensors"
+        if not (model.exists() and is_finished(folder, schedule, settings)):  # decoding the frames takes long
+            recipe = kind(config, pack, examples, decode_frames(pack, max(config.sides), device, folder))
+            recipe.settings |= settings
+            if start:
+                recipe.model.load_state_dict(start.generator.state_dict())
+            train(recipe, partial(examples, processes=processes), schedule, folder)
+        return SignGAN.load(model, kind.architecture)
