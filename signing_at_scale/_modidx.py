@@ -1261,6 +1261,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                 'signing_at_scale/motion/dictionary.py'),
                                                     'signing_at_scale.motion.dictionary.Dictionary._take': ( 'api/06_motion/dictionary.html#dictionary._take',
                                                                                                              'signing_at_scale/motion/dictionary.py'),
+                                                    'signing_at_scale.motion.dictionary.Dictionary._with_umlauts': ( 'api/06_motion/dictionary.html#dictionary._with_umlauts',
+                                                                                                                     'signing_at_scale/motion/dictionary.py'),
                                                     'signing_at_scale.motion.dictionary.Dictionary.checksum': ( 'api/06_motion/dictionary.html#dictionary.checksum',
                                                                                                                 'signing_at_scale/motion/dictionary.py'),
                                                     'signing_at_scale.motion.dictionary.Dictionary.signs': ( 'api/06_motion/dictionary.html#dictionary.signs',

@@ -24,6 +24,7 @@ from .german import sentences
 from .model import TextToGloss, padded, smoothed_loss
 from .translator import Decoding, Translator
 from .vocabulary import PAD, START, UNKNOWN, Vocabulary, lemmas_of
+from ..nn.runs import ensemble_folder
 from ..nn.sequences import Buckets, transformer_optimizers
 from ..nn.training import Batch, Recipe, Schedule, Update, train
 from ..nn.transformer import Size
@@ -144,22 +145,25 @@ def train_translator(
         [vocabulary.encode(signed) for signed in glosses],
     )
     models, records = [], list[dict[str, Any]]()
-    for seed in range(preset.schedule.seed, preset.schedule.seed + preset.members):
-        torch.manual_seed(seed)
-        recipe = TextRecipe(vocabulary, preset.config, checksum((sources, targets)))
-        run = train(
-            recipe,
-            Pairs(sources, targets, preset.config, seed),
-            replace(preset.schedule, seed=seed),
-            Path(folder, f"seed-{seed}"),
+    seeds = range(preset.schedule.seed, preset.schedule.seed + preset.members)
+    path = Path(folder, "translator.safetensors")
+    with ensemble_folder(path, "translator", preset.schedule, seeds):
+        for seed in seeds:
+            torch.manual_seed(seed)
+            recipe = TextRecipe(vocabulary, preset.config, checksum((sources, targets)))
+            run = train(
+                recipe,
+                Pairs(sources, targets, preset.config, seed),
+                replace(preset.schedule, seed=seed),
+                Path(folder, f"seed-{seed}"),
+            )
+            assert isinstance(run.averaged, TextToGloss)
+            models.append(run.averaged.cpu())
+            records.append(run.record())
+        training = {"sentences": len(corpus), "recipe": asdict(preset.config), "members": records}
+        translator = Translator(
+            models, vocabulary, Experience.of([lemmas_of(words) for words in texts]), preset.decoding, training
         )
-        assert isinstance(run.averaged, TextToGloss)
-        models.append(run.averaged.cpu())
-        records.append(run.record())
-    training = {"sentences": len(corpus), "recipe": asdict(preset.config), "members": records}
-    translator = Translator(
-        models, vocabulary, Experience.of([lemmas_of(words) for words in texts]), preset.decoding, training
-    )
-    if run.accelerator.is_main_process:
-        translator.save(Path(folder, "translator.safetensors"))
+        if run.accelerator.is_main_process:
+            translator.save(path)
     return translator

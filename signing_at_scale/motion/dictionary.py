@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import simplemma
 
 from ..base.errors import InputError
 from ..base.notation import Gloss
@@ -106,6 +107,14 @@ class Dictionary:
             points[:, FACE] = stretched(donor.points[:, FACE], len(points))
         return Sign(entry.gloss, points, lexicon.name, entry.language, slowed=entry.continuous)
 
+    def _with_umlauts(self, stem: str) -> str:
+        """meineDGS writes FRUHER for FRUEHER. A stem that is a word as it stands, such as SCHON, stays."""
+        if self.takes(stem):
+            return stem
+        words = {word for lexicon in self.lexicons for word in lexicon.words}
+        dotted = [word for word in words if re.sub("([AOU])E", r"\1", word) == stem]
+        return dotted[0] if len(dotted) == 1 and not simplemma.is_known(stem.lower(), "de") else stem
+
     def _all(self, glosses: Sequence[str]) -> list[Sign]:
         parts = [self.resolve(gloss) for gloss in glosses]
         return [sign for signs in parts for sign in signs] if all(parts) else []
@@ -125,8 +134,9 @@ class Dictionary:
         numbers = _number_parts(key)
         if numbers and numbers != [key] and (key not in VALUES or all(map(self.takes, numbers))):
             return self._all(numbers)
-        if (variant := re.fullmatch(r"([A-Z-]{3,})\d[A-Z]?", key)) and self.takes(variant[1]):
-            return [self._take(variant[1])]
+        variant = re.fullmatch(r"([A-Z-]{3,})\d[A-Z]?", key)
+        if variant and self.takes(stem := self._with_umlauts(variant[1])):
+            return [self._take(stem)]
         parts = [
             part for part in re.findall(r"\d+|[^\W\d_]+|[^\w.,;:!?'’-]", word.replace("+", "")) if not part.isspace()
         ]
