@@ -63,9 +63,15 @@ _DAY = "|".join([*_DAYS.values(), *_DAYS])
 _WEEKDAY = re.compile(rf"({_DAY})\b\.?(?: ?- ?(?=({_DAY})\b))?")
 
 # %% ../../nbs/api/05_gloss/03_german.ipynb #b884f1ee
+_ALSO_NOUNS = set("Ich Du Er Sie Es Wir Ihr Das Die Der Am Im Heute Jetzt Aber Bitte Danke Ja Nein Wenn Hier".split())
+
+
 def _starts_sentence(text: str) -> bool:
     match = re.match(r"\s+([A-ZÄÖÜ][a-zäöüß]+)", text)
-    return bool(match and match[1] != "Uhr" and (look_up(match[1].lower()) or "").islower())
+    if not match:
+        return False
+    is_noun = (look_up(match[1]) or match[1]).istitle()
+    return not is_noun or match[1] in _ALSO_NOUNS
 
 
 def _stop(after: str) -> list[Token]:
@@ -118,7 +124,10 @@ _ADDRESS = re.compile(
 _IN_ADDRESS = {".": "Punkt", "@": "at", "/": "Schrägstrich", "-": "Strich", "_": "Unterstrich", ":": "Doppelpunkt"}
 _LETTER = r"[^\W\d_⁰¹²³⁴-⁹¼-¾⅐-⅞]"
 _WORD = re.compile(rf"{_LETTER}+(?:(?:-|'(?!s\b)){_LETTER}+)*(?:-(?=,| und | oder | bis ))?")
-_WITH_ES = {"gibts", "gehts", "wirds", "gabs", "wars", "ists", "regnets", "bleibts", "klappts", "stimmts"}
+_CHAT = _table("nich nicht; net nicht; ned nicht; nix nichts; vllt vielleicht; vlt vielleicht")
+_CHAT |= {f"{verb}s": f"{verb} es" for verb in "gibt geht wird gab war ist regnet bleibt klappt stimmt".split()}
+_COMPASS = _table("N Nord; NO Nordost; O Ost; SO Südost; S Süd; SW Südwest; W West; NW Nordwest")
+_BEFORE_COMPASS = {"WIND", "AUS", "AUF", "BIS", "VON", "NACH"}
 _GENDERED = re.compile(r"[*:_/]-?in(?:nen)?\b")
 _MARKS = ".!?;:,-()[]/…"
 _QUOTES = "\"'„“”‚‘»«›‹`´*_•·|\\"
@@ -144,6 +153,8 @@ def _numeral(text: str, position: int, before: list[str]) -> tuple[list[Token], 
     may_own_stop = said.endswith(("Stunden", "Minuten", "Sekunden")) or said.strip().upper().endswith(MONTHS)
     if may_own_stop and text.startswith(".", end):
         return tokens + _stop(text[end + 1 : end + CONTEXT]), end + 1
+    if text[end - 1] == ".":  # an ordinal
+        return tokens + _stop(text[end : end + CONTEXT]), end
     return tokens, end
 
 
@@ -155,8 +166,15 @@ def _word(text: str, position: int, before: list[str]) -> tuple[list[Token], int
     word = unicodedata.normalize("NFKC", match[0])
     if word.lower().endswith("str") and text.startswith(".", match.end()):
         return _tokens(word + "aße") + _stop(text[match.end() + 1 : match.end() + CONTEXT]), match.end() + 1
-    if word.lower() in _WITH_ES:
-        return _tokens(f"{word[:-1]} es"), match.end()
+    if word.lower() in _CHAT:
+        return _tokens(_CHAT[word.lower()]), match.end()
+    if (
+        word in _COMPASS
+        and before
+        and before[-1] in _BEFORE_COMPASS
+        and any("WIND" in other or "BOE" in other for other in before)
+    ):
+        return _tokens(_COMPASS[word]), match.end()
     ending = _GENDERED.match(text, match.end())
     return _tokens(word), (ending or match).end()
 

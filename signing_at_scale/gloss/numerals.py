@@ -70,6 +70,8 @@ UNITS = {
     "kg": "Kilogramm",
     "g": "Gramm",
     "mg": "Milligramm",
+    "µg": "Mikrogramm",
+    "μg": "Mikrogramm",
     "hpa": "Hektopascal",
     "bft": "Beaufort",
     "kn": "Knoten",
@@ -95,28 +97,22 @@ _UNIT = "(?a:" + "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True))) 
 _MEASURE = rf"{_UNIT}|[%€$£]|grad|euro|prozent|\w*(?:meter|liter|gramm)|kilo|stunde|minute|sekunde|million|mio"
 
 
+_NEVER_WORDS = {"qm", "m²", "°c", "℃", "grad celsius", "hpa", "bft", "cm", "km"}
+
+
 def _unit(match: re.Match[str], context: Context) -> str | None:
-    per = "pro " if match["per"] else ""
-    if not per and not re.search(r"[\d¼-¾⅐-⅞] ?$", match.string[max(0, match.start() - 2) : match.start()]):
-        is_clear = "/" in match[0] or match[0].lower() in (
-            "qm",
-            "m²",
-            "°c",
-            "℃",
-            "grad celsius",
-            "hpa",
-            "bft",
-            "cm",
-            "km",
-        )
-        return UNITS[match["unit"].lower()] if is_clear else None
-    return per + UNITS[match["unit"].lower()]
+    unit = match["unit"].lower()
+    if match["per"]:
+        return f"pro {UNITS[unit]}"
+    follows_number = re.search(r"[\d¼-¾⅐-⅞] ?$", match.string[max(0, match.start() - 2) : match.start()])
+    return UNITS[unit] if follows_number or "/" in unit or unit in _NEVER_WORDS else None
 
 # %% ../../nbs/api/05_gloss/02_numerals.ipynb #90b898d5
 _MONTH = r"(?:jan|feb|mär|maer|mrz|apr|mai|jun|jul|aug|sep|okt|nov|dez)(?:uar|ruar|z|il|i|ust|t|tember|ober|ember)?\b"
 _BEFORE_DATE = {"AM", "DEN", "DEM", "DER", "VOM", "ZUM", *WEEKDAYS}
 _BEFORE_DATE_OR_TIME = {"AB", "BIS", "SEIT", "VON", "ZWISCHEN", "UND", "VOR", "NACH"}
-_BEFORE_TIME = {"UM", "GEGEN", "IST", "ERST", "SCHON", "HEUTE", "MORGEN", "GESTERN", "CIRCA", *WEEKDAYS}
+_ALWAYS_BEFORE_TIME = {"UM", "GEGEN", "AB", "BIS", "SEIT"}
+_BEFORE_TIME = {"IST", "ERST", "SCHON", "HEUTE", "MORGEN", "GESTERN", "CIRCA", *WEEKDAYS}
 _BEFORE_TIME |= {"ABFAHRT", "ANKUNFT", "ABFLUG", "BEGINN", "START", "ENDE", "EINLASS", "TERMIN", "UHRZEIT", "TREFFEN"}
 _BEFORE_DECIMAL = {"BEI", "AUF", "UM", "BETRAEGT", "SIND", "ETWA", "RUND", "CIRCA", "UEBER", "UNTER", "MINUS", "PLUS"}
 _GAME = re.compile("SPIEL|ENDET|GEW[AIO]NN|VERL(OR|IER)|SIEG|STEHT|STAND|FUEHRT|ERGEBNIS|HALBZEIT|SATZ|VERHAELTNIS")
@@ -141,21 +137,26 @@ def _date_without_year(match: re.Match[str], context: Context) -> str | None:
     return _date(match, context) if has_cue or goes_on else None
 
 
+def _is_clock_time(match: re.Match[str], context: Context) -> bool:
+    """For hours and minutes without "Uhr"."""
+    if context.followed_by(_MEASURE):
+        return False
+    if context.previous in _ALWAYS_BEFORE_TIME or context.followed_by(r"(?:-|bis|und) *\d[\d.:]* *uhr"):
+        return True
+    if match["mark"] != ":" or _GAME.search(" ".join(context.before)):
+        return False
+    looks_like_time = match["hours"].startswith("0") or int(match["minutes"]) % 5 == 0
+    return looks_like_time or context.previous in _BEFORE_TIME | _BEFORE_DATE_OR_TIME
+
+
 def _clock(match: re.Match[str], context: Context) -> str | None:
     hours = int(match["hours"])
     minutes = int(match["minutes"])
-    if hours > 24 or minutes > 59:
+    unit = (match["clock"] or "").strip().lower()
+    if unit in ("h", "std") and context.previous not in _ALWAYS_BEFORE_TIME and match["mark"] == ":":
+        return f"{say(str(hours))} Stunden {say(str(minutes))} Minuten"
+    if hours > 24 or minutes > 59 or not (unit == "uhr" or _is_clock_time(match, context)):
         return None
-    if not match["clock"]:
-        has_colon = match["mark"] == ":"
-        cues = _BEFORE_TIME | _BEFORE_DATE_OR_TIME if has_colon else {"UM", "GEGEN", "AB", "BIS", "SEIT"}
-        starts_range = context.followed_by(r"(?:-|bis|und) *\d[\d.:]* *uhr")
-        is_score = _GAME.search(" ".join(context.before)) and context.previous not in ("UM", "AB", "BIS", "GEGEN")
-        looks_like_time = has_colon and (match["hours"].startswith("0") or minutes % 5 == 0)
-        if is_score or context.followed_by(_MEASURE):
-            return None
-        if not (context.previous in cues or starts_range or looks_like_time):
-            return None
     return f"{say(str(hours))} Uhr {say(str(minutes)) if minutes else ''}"
 
 
@@ -166,6 +167,7 @@ def _score(match: re.Match[str], context: Context) -> str:
 # %% ../../nbs/api/05_gloss/02_numerals.ipynb #1d345fbc
 _ARTICLE = re.compile("AM|IM|VOM|ZUM|ZUR|BEIM|DE[MNRS]|DIE|DAS|(?:[MSD]?EIN|IHR|UNSER|JED)E[MNRS]?")
 _ROMAN = {"I": 1, "V": 5, "X": 10}
+_BEFORE_CODE = re.compile("(TELEFON|HANDY|RUF)NUMMER|TELEFON|NOTRUF|RUF(EN?)?|WAEHL(EN?)?|PIN|POSTLEITZAHL|PLZ|CODE")
 _SHORTEST_TELEPHONE = 7  # digits
 
 
@@ -192,12 +194,13 @@ def _telephone(match: re.Match[str], context: Context) -> str | None:
 
 def _code(match: re.Match[str], context: Context) -> str | None:
     """Digits that name something and count nothing."""
-    is_named = re.search(
-        "(TELEFON|HANDY|RUF)NUMMER|TELEFON|NOTRUF|PIN|POSTLEITZAHL|PLZ|CODE", " ".join(context.before[-3:])
-    )
-    return (
-        _telephone(match, context) or _say_digits(match[0]) if is_named and not context.followed_by(_MEASURE) else None
-    )
+    is_code = any(_BEFORE_CODE.fullmatch(word) for word in context.before[-3:])
+    return _say_digits(match[0]) if is_code and not context.followed_by(_MEASURE) else None
+
+
+def _slash(match: re.Match[str], context: Context) -> str:
+    is_fraction = int(match[1]) < int(match[2]) <= 10 and not context.followed_by("°|grad")
+    return f"{say(match[1])} {'durch' if is_fraction else 'Schrägstrich'} {say(match[2])}"
 
 
 def _decimal(match: re.Match[str], context: Context) -> str:
@@ -227,6 +230,8 @@ def _dash(match: re.Match[str], context: Context) -> str | None:
     before = match.string[max(0, match.start() - CONTEXT) : match.start()]
     touches_number = not context.after.startswith(" ")
     after_number = re.search(r"(?:\d\.?|[°%€℃]|°C|\d ?(?:Uhr|Grad|[kcm]?m))( ?)\Z", before, re.IGNORECASE)
+    if context.followed_by(r"[\d,]+ *="):
+        return "minus"
     if after_number and not (after_number[1] and touches_number):  # but "5 -3" is two numbers
         return "bis"
     if re.search(r"[^\W\d_]\Z", before):  # as in "Covid-19"
@@ -246,7 +251,7 @@ _READINGS: list[tuple[str, Reading]] = [
     (r"(?P<day>\d{1,2})\. (?P<month>\d{1,2})\. ?(?P<year>\d{4})(?!\d)", _date),
     (r"(?P<hours>\d{1,2})(?P<mark>[:.])(?P<minutes>\d\d)(?P<clock> ?uhr\b)", _clock),
     (r"(?P<day>\d{1,2})\.(?P<month>\d{1,2})(?P<year>)(?!\d|\.\d)", _date_without_year),
-    (r"(?P<hours>\d{1,2})(?P<mark>[:.])(?P<minutes>\d\d)(?P<clock> ?h\b)?(?!\d|[.:]\d)", _clock),
+    (r"(?P<hours>\d{1,2})(?P<mark>[:.])(?P<minutes>\d\d)(?P<clock> ?(?:h|std)\b)?(?!\d|[.:]\d)", _clock),
     (r"(\d+):(\d+)", _score),
     (r"(?:\+|\(?0)\d{1,20}\)?(?:(?: ?[/-] ?| | ?\(0\) ?)?\d{1,20}){1,8}(?![.:,]?\d)", _telephone),
     (r"\d{3,20}(?: \d{2,20}){0,5}(?![.:,]?\d)", _code),
@@ -254,10 +259,11 @@ _READINGS: list[tuple[str, Reading]] = [
     (r"(?-i:(?=[IVX]{2})(X{0,3}(?:IX|IV|V?I{0,3})))\.", _roman_ordinal),
     (r"(?:(?P<whole>\d+) ?)?(?P<fraction>[¼-¾⅐-⅞])", _fraction),
     (r"(⁻)?([⁰¹²³⁴-⁹]+)", _power),
+    (r"(\d{1,9})[/⁄](\d{1,9})(?![.,]?\d)", _slash),
+    (r"\d+(?:-\d+){2,}", lambda match, _: " Strich ".join(map(say, match[0].split("-")))),
     (r"\d+(?:,\d+){2,}", lambda match, _: " , ".join(map(say, match[0].split(",")))),
     (rf"{_WHOLE}(?:,-+|(?P<mark>[,.])(?P<fraction>\d+))?", _decimal),
     (r"(?<=\d)\.(?=\d)", lambda match, _: "Punkt"),
-    (r"(?<=\d)[/⁄](?=\d)", lambda match, _: "durch"),
     (r"-(?= ?[-+]? ?\d)", _dash),
     (rf"(?P<per>/ ?)?(?P<unit>{_UNIT})", _unit),
 ]

@@ -23,7 +23,7 @@ from .dictionary import Dictionary, Sign
 from .fsnet import UNKNOWN, FSNet, alignment_matrix, collate, frame_inputs, select
 from .interpolation import Interpolated
 from .lexicon import DGS
-from .nonmanuals import add_markers, marker_spans, Span
+from .nonmanuals import Span, add_markers, marker_spans
 from ..pose.body import reference_body
 from ..pose.sequence import FPS, MAX_FRAMES, Pose, at_times
 from ..pose.skeleton import WRISTS
