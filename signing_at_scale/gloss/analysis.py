@@ -72,9 +72,14 @@ def _negate_list(negator: str, following: Sequence[Phrase | None]) -> None:
         _negate([*pending, separator])
 
 
+def _ends_scope(phrase: Phrase) -> bool:
+    word = phrase.head.word
+    return (phrase.is_conjunction and word.folded != "ODER") or word.tag.startswith("PW")
+
+
 def _negate_predicate(before: Sequence[Phrase], rest: Sequence[Phrase]) -> None:
     """Mark the scope of a "nicht" that stands between these phrases."""
-    after = list(takewhile(lambda phrase: not phrase.is_conjunction or phrase.head.word.folded == "ODER", rest))
+    after = list(takewhile(lambda phrase: not _ends_scope(phrase), rest))
     stop = next((index + 1 for index, phrase in enumerate(after) if _says_something(phrase)), len(after))
     while stop < len(after) and after[stop].is_conjunction:
         stop += 2
@@ -82,7 +87,7 @@ def _negate_predicate(before: Sequence[Phrase], rest: Sequence[Phrase]) -> None:
     denies_subject = not before and bool(scope) and scope[-1].is_nominal  # "Nicht ich habe gegessen"
     if not denies_subject:
         scope += [phrase for phrase in (*before, *after) if phrase.is_verb and phrase.is_signed]
-    if not any(map(_says_something, scope)):
+    if not any(phrase.is_signed and phrase.head.word.folded != "MEHR" for phrase in scope):
         scope += list(filter(_says_something, before))[-1:]
     _negate(scope)
 
@@ -134,9 +139,16 @@ def _is_about_weather(clause: Clause) -> bool:
 
 def _settle_choices(clause: Clause, has_negation: bool) -> None:
     clause.is_forecast = _is_about_weather(clause)
+    is_terse = sum(unit.is_fact for unit in clause.units) <= 1  # in "Der Regen bleibt", the verb is the point
     for unit in clause.units:
-        if unit.negated or not clause.is_forecast or (has_negation and unit.role in (Role.LINK, Role.LIGHT)):
+        is_small_word = unit.role in (Role.LINK, Role.LIGHT)
+        if unit.negated or not clause.is_forecast or (is_small_word and has_negation):
             unit.sense = Sense(unit.role, unit.sense.choices[:1])
+        elif is_terse and unit.role == Role.LIGHT:
+            unit.make_fact()
+    for before, phrase in pairwise(clause.phrases):
+        if phrase.is_conjunction and before.role in (Role.TIME, Role.PLACE):  # NORD OST would read as north-east
+            phrase.head.make_fact()
 
 # %% ../../nbs/api/05_gloss/11_analysis.ipynb #8b563dd8
 _PAST_TIMES = ("GESTERN", "VORGESTERN", "DAMALS", "LETZT", "FRUEHER")

@@ -55,7 +55,8 @@ def _slots_of(phrase: Phrase, loose: Container[Unit | None], lone_weather: bool,
     for unit in phrase.units:
         if unit in loose or unit.sense.choices == ((),):
             continue
-        is_free_degree = lone_weather and unit.role == Role.DEGREE and role == Role.WEATHER
+        compares = unit.word.folded in ("MEHR", "WENIGER", "ZU")  # these only make sense before their adjective
+        is_free_degree = lone_weather and unit.role == Role.DEGREE and role == Role.WEATHER and not compares
         yield Slot(unit, unit.sense.choices, Role.DEGREE if is_free_degree else role)
     if role == Role.PLACE and may_point and not phrase.head.negated:
         yield Slot(None, ((), REGION, POINTING, POINTING + REGION), role)

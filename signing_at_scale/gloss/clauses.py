@@ -72,8 +72,6 @@ def split_clauses(words: Sequence[Word], reach: int = 20) -> list[list[Word]]:
     """The clauses of a sentence, without their punctuation."""
     pieces: list[list[Word]] = [[]]
     for index, word in enumerate(words):
-        if word.text == "/":  # as in "Regen/Schnee"
-            continue
         has_content = any(other.word_class != "conjunction" for other in pieces[-1][-2:])
         if word.kind == Kind.MARK or (has_content and _opens_clause(word, words[index : index + reach])):
             pieces.append([])

@@ -163,6 +163,8 @@ def particle_sense(at: Occurrence) -> Sense | None:
         return signed_as("MAL", role=Role.MEASURE)
     if word.folded == "GLEICH" and (word.kind == Kind.NUMERAL or follows_number):
         return signed_as("GLEICH")
+    if word.text == "grad" and previous and previous.tag.startswith(("V", "PPER")):  # chat for "gerade"
+        return signed_as("GERADE")
     if not following:
         return None
     if word.folded == "ZU" and following.tag in ("ADJ(D)", "PIAT", "PIS", "ADV"):  # "zu warm"

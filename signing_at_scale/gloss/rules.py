@@ -90,7 +90,7 @@ def _time_first(phrases: list[Phrase]) -> list[Phrase]:
     start = positions[0]
     stop = positions[-1] + 1
     times = phrases[start:stop]
-    is_one_time = all(phrase.role in (Role.TIME, Role.LINK) or not phrase.is_signed for phrase in times)
+    is_one_time = all(phrase.role in (Role.TIME, Role.LINK) for phrase in times)
     if not is_one_time or not _dates_clause(times, phrases[:start]):
         return phrases
     if start and _first_word(phrases[start - 1]) in ("ERST", "SCHON", "BEREITS", "NOCH", "AUCH"):

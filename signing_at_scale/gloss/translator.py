@@ -104,6 +104,11 @@ class Draft:
         )
 
 
+def _speaks_of_weather(clause: Clause) -> bool:
+    is_weather = (unit.role == Role.WEATHER or unit.word.lemma in ("GRAD", "WETTER") for unit in clause.units)
+    return clause.is_forecast and any(is_weather)
+
+
 def _words_of(clause: Clause) -> list[str]:
     words = dict.fromkeys(word for unit in clause.units for word in unit.words)
     return spoken([Token(part, word.kind) for word in words for part in word.text.split()])
@@ -159,10 +164,10 @@ class Translator:
         """The corpus has no questions, and little but weather."""
         if not 0 < len(words) <= MAX_CHECKED_WORDS or any(clause.asks for clause in clauses):
             return False
-        units = [unit for clause in clauses if clause.is_forecast for unit in clause.units]
-        is_weather = any(unit.role == Role.WEATHER or unit.word.lemma in ("GRAD", "WETTER") for unit in units)
-        needed = MIN_FAMILIARITY if is_weather else MIN_FAMILIARITY_OFF_TOPIC
-        return self.experience.familiarity(lemmas_of(words)) >= needed
+        if any(map(_speaks_of_weather, clauses)):
+            return self.experience.familiarity(lemmas_of(words)) >= MIN_FAMILIARITY
+        has_choice = any(len(unit.sense.choices) > 1 for clause in clauses for unit in clause.units)
+        return has_choice and self.experience.familiarity(lemmas_of(words)) >= MIN_FAMILIARITY_OFF_TOPIC
 
     def _propose(self, tasks: Sequence[tuple[Draft, list[str], list[Clause]]]) -> None:
         """Have the model sign these words and clauses of each draft, and keep what passes the check."""
@@ -183,7 +188,8 @@ class Translator:
         if self.decoding.guards:
             self._propose([(draft, spoken(draft.tokens), draft.clauses) for draft in drafts])
             unsigned = [draft for draft in drafts if not draft.steps and len(draft.clauses) > 1]
-            self._propose([(draft, _words_of(clause), [clause]) for draft in unsigned for clause in draft.clauses])
+            clauses = [(draft, clause) for draft in unsigned for clause in draft.clauses if _speaks_of_weather(clause)]
+            self._propose([(draft, _words_of(clause), [clause]) for draft, clause in clauses])
         return [draft.finish() for draft in drafts]
 
     def _unchecked(self, sentences: Sequence[list[Token]], signable: Signable) -> list[Translation]:

@@ -44,7 +44,7 @@ def _parts() -> dict[str, Sense]:
 def compound_sense(word: str) -> Sense | None:
     """The sense of a folded word that is made of known parts, or is one with an ending."""
     parts = split_compound(word.replace("-", ""), _parts())
-    if parts[0] not in _parts():
+    if not parts or parts[0] not in _parts():
         return None
     senses = [_parts()[part] for part in parts]
     roles = {sense.role for sense in senses}
