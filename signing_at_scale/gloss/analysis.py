@@ -59,7 +59,9 @@ def _says_something(phrase: Phrase) -> bool:
 def _negate_list(negator: str, following: Sequence[Phrase | None]) -> None:
     """Carry a negation on through a list. None stands for a comma."""
     joins = {"ODER", "NOCH", "UND"} if negator == "OHNE" else {"ODER", "NOCH"}
-    _negate(phrase for phrase in following[:1] if phrase and phrase.head.word.folded == "MEHR")
+    next_words = [phrase.units[0].word.folded if phrase else "" for phrase in following[:2]]
+    if next_words[:1] == ["MEHR"] and "ALS" not in next_words:  # "kein Regen mehr"
+        _negate(filter(None, following[:1]))
     pending: list[Phrase] = []
     for separator, item in zip(following[::2], following[1::2]):
         if item is None or item.head.word.word_class != "noun" or item.preposition:

@@ -91,6 +91,8 @@ def _abbreviation(text: str, position: int, before: list[str]) -> tuple[list[Tok
     if short in _CLOSING:
         return _tokens(_CLOSING[short]) + _stop(after), match.end()
     letters = re.findall(r"\w+", match[0])
+    if short.endswith("str."):  # a street, which is read as a word
+        return None
     is_initial = len(letters[0]) == 1 and letters[0].isascii()
     goes_on = re.match(r",| [a-zäöü\d]", after)
     has_no_vowel = letters[0].istitle() and not re.search("[AEIOUY]", fold(letters[0]))
