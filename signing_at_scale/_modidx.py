@@ -1079,6 +1079,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                              'signing_at_scale/gloss/tagging.py'),
                                                 'signing_at_scale.gloss.tagging._as_participle': ( 'api/05_gloss/tagging.html#_as_participle',
                                                                                                    'signing_at_scale/gloss/tagging.py'),
+                                                'signing_at_scale.gloss.tagging._as_preposition': ( 'api/05_gloss/tagging.html#_as_preposition',
+                                                                                                    'signing_at_scale/gloss/tagging.py'),
                                                 'signing_at_scale.gloss.tagging._as_verb': ( 'api/05_gloss/tagging.html#_as_verb',
                                                                                              'signing_at_scale/gloss/tagging.py'),
                                                 'signing_at_scale.gloss.tagging._corrected': ( 'api/05_gloss/tagging.html#_corrected',

@@ -110,6 +110,8 @@ def _mark_scope(phrases: Sequence[Phrase], position: int, following: Sequence[Ph
         _negate_list(negator, following)
     elif next_word and (next_word.folded == "NUR" or (next_word.tag == "ADJ(A)" and phrase.preposition)):
         rest[0].units[0].negated = True
+    elif negator == "NIEMAND":
+        _negate(other for other in phrases[max(0, position - REACH) : position + REACH] if other.is_verb)
     else:
         _negate_predicate(phrases[max(0, position - REACH) : position], rest)
 
@@ -142,11 +144,12 @@ def _is_about_weather(clause: Clause) -> bool:
 def _settle_choices(clause: Clause, has_negation: bool) -> None:
     clause.is_forecast = _is_about_weather(clause)
     is_terse = sum(unit.is_fact for unit in clause.units) <= 1  # in "Der Regen bleibt", the verb is the point
+    names_weather = any(unit.role in (Role.WEATHER, Role.MEASURE) for unit in clause.units)
     for unit in clause.units:
         is_small_word = unit.role in (Role.LINK, Role.LIGHT)
         if unit.negated or not clause.is_forecast or (is_small_word and has_negation):
             unit.sense = Sense(unit.role, unit.sense.choices[:1])
-        elif is_terse and unit.role == Role.LIGHT:
+        elif unit.role == Role.LIGHT and (is_terse or (unit.word.word_class == "noun" and not names_weather)):
             unit.make_fact()
     for before, phrase in pairwise(clause.phrases):
         if phrase.is_conjunction and before.role in (Role.TIME, Role.PLACE):  # NORD OST would read as north-east
@@ -227,7 +230,7 @@ def analyse(tokens: Sequence[Token], signable: Signable) -> list[Clause]:
     ]
     is_punctuated = any(token.kind == Kind.MARK for token in tokens)
     clauses = [part for clause in clauses for part in _split_parallel(clause, is_punctuated)]
-    if len(clauses) > 1:
+    if len(clauses) > 1 and is_punctuated:
         _mark_condition(clauses[0], clauses[1])
     _drop_needless_past(clauses)
     _mark_negation(clauses)

@@ -104,7 +104,10 @@ def _orders(clause: Clause, loose: Sequence[Slot], may_reorder: bool) -> list[li
     roles = [role for role, _ in blocks]
     seams = [block[0] for _, block in blocks if _is_conjunction(block[0])]
     is_simple = len(set(roles)) == len(roles) and Role.TIME not in roles[1:] and not seams
-    if not may_reorder or clause.is_negated or not is_simple:
+    has_loose_end = any(
+        phrase.role == Role.OTHER and phrase.head.is_fact and not phrase.is_verb for phrase in clause.phrases
+    )
+    if has_loose_end or not may_reorder or clause.is_negated or not is_simple:
         return [[slot.required() if slot in seams else slot for slot in slots]]
     if Role.TIME in roles:
         opening += blocks.pop(0)[1]

@@ -46,6 +46,8 @@ def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
     has_own_subject = second - 1 > first and words[second - 1].folded in _SUBJECTS
     if has_own_subject:
         return second - 2 if second - 2 in joins else second - 1
+    if words[second - 1].tag == "VV(PP)" and words[second].tag.startswith("VV"):  # a participle closes its clause
+        return second
     if all(word.word_class == "verb" for word in words[second : second + 3]):  # the verb is last, not second
         return next((index for index in joins if index == first + 1 or words[index + 1].tag == "PPER"), None)
     start = second - 1

@@ -186,6 +186,8 @@ def _character(text: str, position: int) -> tuple[list[Token], int]:
         return _tokens(_SYMBOLS[match[0]], Kind.NUMERAL), match.end()
     character = text[position]
     between_numbers = re.fullmatch(r"\d ?. ?\d", text[max(0, position - 2) : position + 3].strip())
+    if re.fullmatch(rf"\d-{_LETTER}", text[max(0, position - 1) : position + 2]):  # as in "30-Grad-Marke"
+        return [], position + 1
     is_silent = character in _QUOTES or unicodedata.category(character) in ("Mn", "Cf", "Cc")
     if is_silent and not between_numbers:
         return [], position + 1

@@ -165,14 +165,29 @@ def _as_noun(at: Position) -> str | None:
 
 
 def _as_adjective(at: Position) -> str | None:
-    is_address = at.word() in ("LIEBE", "LIEBER") and at.tag(-1).startswith("$") and at.tag(1).startswith("N")
+    """Before a noun or not, which decides whether "-er" compares."""
+    is_address = at.word(-1) != "ICH" and (at.tag(1) == "NE" or (at.tag(-1).startswith("$") and at.tag(1) == "NN"))
+    if at.word() in ("LIEBE", "LIEBER") and is_address:
+        return "ADJ(A)"
     is_breeze = at.word() == "FRISCHER" and any(at.word(offset).endswith("WIND") for offset in range(REACH))
-    if is_address or is_breeze or at.word() in _WIND_STRENGTHS:
+    if is_breeze or at.word() in _WIND_STRENGTHS:
         return "ADJ(A)"
     lacks_capital = not at.typed.istitle() and at.tag(-1) not in _DETERMINERS
-    if at.word() in ("DICHTER", "KUEHLER") and at.tag().startswith("N") and lacks_capital:  # no poet, and no radiator
-        return "ADJ(A)" if at.tag(1).startswith("N") else "ADJ(D)"
-    return None
+    is_no_poet = at.word() in ("DICHTER", "KUEHLER") and lacks_capital
+    if not at.word().endswith("ER") or at.word() == "LIEBER" or not (at.tag().startswith("ADJ") or is_no_poet):
+        return None
+    if at.tag(1).startswith("N"):
+        return "ADJ(A)"
+    starts_list = at.tag(1) == "$," and at.tag(2) == "ADJ(A)"
+    return "ADJ(D)" if is_no_poet or (at.tag(1).startswith("$") and not starts_list) else None
+
+
+def _as_preposition(at: Position) -> str | None:
+    has_object = at.tag(1) in ("NN", "NE", "CARD") or at.word(1) in ("HEUTE", "MORGEN", "MITTAG", "ABEND")
+    is_doubtful = at.tag() == "PTKVZ" or (
+        at.word() in ("AB", "BIS") and at.tag() in ("ADV", "KON") and at.tag(1) != "CARD"
+    )
+    return "APPR" if is_doubtful and has_object and "APPR" in possible_tags(at.typed) else None
 
 
 def _is_verb(spelling: str) -> bool:
@@ -191,21 +206,25 @@ def _is_verb_stem(word: str) -> bool:
 
 
 def _as_participle(at: Position) -> str | None:
-    """The last word of a clause with "haben"."""
-    if at.tag() not in ("VV(FIN)", "ADJ(D)") or not at.tag(1).startswith(("$", "KOUS")):
+    """The last word of a clause with "haben" or "werden"."""
+    ends_clause = at.tag(1).startswith(("$", "KOUS")) or at.tag(1).endswith(("(FIN)", "(IMP)"))
+    if at.tag() not in ("VV(FIN)", "ADJ(D)") or not ends_clause or at.word(-1) in _SUBJECTS:
         return None
-    has_haben = any(at.tag(offset) == "VA(FIN)" and at.word(offset).startswith("HA") for offset in at.within_clause(-1))
-    return "VV(PP)" if has_haben and ("VV(PP)" in possible_tags(at.typed) or _is_verb_form(at.typed)) else None
+    auxiliaries = ("HA",) if at.tag() == "ADJ(D)" else ("HA", "WIRD", "WERD", "WURD")
+    before = (offset for offset in at.within_clause(-1) if at.tag(offset).startswith("VA"))
+    has_auxiliary = any(at.word(offset).startswith(auxiliaries) for offset in before)
+    is_participle = "VV(PP)" in possible_tags(at.typed) or (at.tag() == "ADJ(D)" and _is_verb_form(at.typed))
+    return "VV(PP)" if has_auxiliary and is_participle else None
 
 
 def _as_command(at: Position) -> str | None:
     """The first word of "Ruf mich an"."""
     starts_clause = at.tag(-1).startswith("$") or at.word(-1) in ("BITTE", "UND")
     has_object = at.tag(1) in _OBJECT_STARTS or at.word(1) in ("BITTE", "MAL", "DOCH", "NICHT", "PLUS")
-    if not starts_clause or not has_object or at.tag() not in ("NN", "NE", "FM", "XY"):
-        return None
     rest = at.within_clause(1)
-    has_particle = bool(rest) and at.word(rest[-1]) in ("AN", "AUF", "AUS", "AB", "ZU", "MIT", "ZURUECK")
+    has_particle = len(rest) > 1 and at.word(rest[-1]) in ("AN", "AUF", "AUS", "AB", "ZU", "MIT", "ZURUECK")
+    if not starts_clause or not (has_object or has_particle) or at.tag() not in ("NN", "NE", "FM", "XY"):
+        return None
     is_plain_noun = at.tag() == "NN" and at.tag(1) not in ("PPER", "PRF") and not has_particle
     return "VV(IMP)" if not is_plain_noun and (_is_verb_stem(at.typed) or _is_verb_form(at.typed)) else None
 
@@ -223,14 +242,16 @@ def _as_verb(at: Position) -> str | None:
         return None
     if at.word(-1) == "ICH" and at.word().endswith("E") and _is_verb_stem(at.typed):
         return "VV(FIN)"
-    if at.word(1) == "SICH" and at.word().endswith("EN") and (_is_verb(at.typed) or at.tag(-1) == "PPER"):
+    if at.word(1) == "SICH" and at.word().endswith("EN"):
         return "VV(FIN)"
     beside_subject = at.word(-1) in _SUBJECTS or at.word(1) in _SUBJECTS
     return "VV(FIN)" if beside_subject and _is_verb_form(at.typed) else None
 
 
 def _corrected(at: Position) -> str:
-    corrections = (correct(at) for correct in (_as_name, _as_noun, _as_adjective, _as_participle, _as_verb))
+    corrections = (
+        correct(at) for correct in (_as_name, _as_noun, _as_adjective, _as_preposition, _as_participle, _as_verb)
+    )
     return next(filter(None, corrections), at.tag())
 
 # %% ../../nbs/api/05_gloss/04_tagging.ipynb #839a222f

@@ -42,14 +42,12 @@ def _parts() -> dict[str, Sense]:
 
 @lru_cache(maxsize=65536)
 def compound_sense(word: str) -> Sense | None:
-    """The sense of a folded word that is made of known parts, or is one with an ending."""
+    """The sense of a folded word that is made of known parts."""
     parts = split_compound(word.replace("-", ""), _parts())
-    if not parts or parts[0] not in _parts():
+    if len(parts) < 2:
         return None
     senses = [_parts()[part] for part in parts]
     roles = {sense.role for sense in senses}
-    if len(parts) == 1:
-        return senses[0]
     if parts[0] in ("HOCH", "TIEF"):  # adjectives here, and not weather
         return None
     if Role.WEATHER in roles:
@@ -69,7 +67,8 @@ def negated_stem_sense(word: Word, has_sign: Container[str]) -> Sense | None:
     for form, suffix in product((word.lemma, word.folded), ("FREI", "LOS")):
         if form.endswith(suffix):
             stem = form.removesuffix(suffix)
-            sense = compound_sense(stem)
+            unlinked = next(iter(split_compound(stem, _parts())), "")  # "Niederschlags" without its s
+            sense = compound_sense(stem) or _parts().get(unlinked if len(stem) - len(unlinked) <= 2 else "")
             if sense and sense.role == Role.WEATHER:
                 return _negated("KEIN", sense)
             if suffix == "FREI" and stem in has_sign:
@@ -100,7 +99,7 @@ def compared_sense(word: Word, following: Word | None, plain: Sense) -> Sense:
     stem = _without_ending(word.folded)
     if stem.endswith("ST") and not word.lemma.endswith("ST"):
         return signed_as(stem + "E", role=role)
-    stands_before_noun = word.tag == "ADJ(A)" and following is not None and following.folded != "ALS"
+    stands_before_noun = word.tag == "ADJ(A)" and not (following and following.folded == "ALS")
     form = stem if stands_before_noun or not word.folded.endswith("ER") else word.folded
     if form.endswith("ER") and len(form) > len(word.lemma):
         always_signed = replace(plain, choices=tuple(filter(None, plain.choices)))
