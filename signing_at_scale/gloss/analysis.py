@@ -193,6 +193,18 @@ def _mark_condition(condition: Clause, consequence: Clause) -> None:
         condition.phrases.insert(0, Phrase([Unit([unwritten], signed_as("WENN"))]))
 
 
+def _mark_request(clause: Clause) -> None:
+    first = next((unit.words[0] for unit in clause.units if unit.word.folded not in ("BITTE", "UND")), None)
+    forms = {unit.word.folded for unit in clause.units}
+    if first is None or not first.is_finite or clause.asks or "DU" in forms or "ICH" in forms:
+        return
+    is_bare_stem = not first.text.split()[0].lower().endswith(("e", "en", "t")) and first.tag.startswith("VV")
+    is_chat = not first.tag.endswith("(IMP)") and "MIR" not in forms  # "freu mich" has lost its "ich"
+    if is_bare_stem and forms & {"MIR", "MICH", "UNS"} and not is_chat:
+        unwritten = replace(first, text="", lemma="DU", tag="PPER")
+        clause.phrases.insert(0, Phrase([Unit([unwritten], signed_as("DU"))]))
+
+
 def _split_parallel(clause: Clause, is_punctuated: bool) -> list[Clause]:
     phrases = clause.phrases
     kept = [
@@ -236,5 +248,6 @@ def analyse(tokens: Sequence[Token], signable: Signable) -> list[Clause]:
     _mark_negation(clauses)
     has_negation = any(clause.is_negated for clause in clauses)
     for clause in clauses:
+        _mark_request(clause)
         _settle_choices(clause, has_negation)
     return clauses

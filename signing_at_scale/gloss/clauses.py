@@ -21,12 +21,19 @@ _OPENS_CLAUSE = {"ABER", "SONDERN", "DENN", "DOCH"}
 _STARTS_PHRASE = ("APPR", "ART", "ADJ(A)", "PPOSAT", "PDAT", "PIAT", "CARD", "PTKA")
 _JOINS = {"UND", "ODER"}
 _SUBJECTS = {"ICH", "DU", "ER", "ES", "WIR"}
+_CHAT_OPENINGS = {"BIN", "HAB", "HABE", "MUSS", "WAR"}  # "hab den Bus verpasst" has lost its "ich"
 
 
-def _opens_clause(word: Word, following: Sequence[Word]) -> bool:
+def _opens_clause(before: Sequence[Word], word: Word, following: Sequence[Word]) -> bool:
+    if all(other.word_class == "conjunction" for other in before):
+        return False
     if word.tag == "KOUS":
         return any(other.word_class == "verb" for other in following)
-    return word.tag == "KON" and word.folded in _OPENS_CLAUSE
+    has_own_verb = any(other.is_finite for other in following)
+    is_particle = (
+        before[-1].is_finite or before[-1].tag in ("PPER", "PRF")
+    ) and not has_own_verb  # "Es regnet aber nicht"
+    return word.tag == "KON" and word.folded in _OPENS_CLAUSE and (word.folded == "SONDERN" or not is_particle)
 
 
 def _is_list(before: Word, after: Word) -> bool:
@@ -48,6 +55,8 @@ def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
         return second - 2 if second - 2 in joins else second - 1
     if words[second - 1].tag == "VV(PP)" and words[second].tag.startswith("VV"):  # a participle closes its clause
         return second
+    if words[first].folded in _CHAT_OPENINGS and not first and words[second].folded.endswith("E"):
+        return second - 1 if second - 1 in joins else second
     if all(word.word_class == "verb" for word in words[second : second + 3]):  # the verb is last, not second
         return next((index for index in joins if index == first + 1 or words[index + 1].tag == "PPER"), None)
     start = second - 1
@@ -63,8 +72,20 @@ def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
     return start if start > first + 1 else None
 
 
+def _finite_verbs(words: Sequence[Word]) -> list[int]:
+    """Their positions. What follows a modal verb is an infinitive, whatever its tag, unless it has a subject of its own."""
+    positions: list[int] = []
+    for index, word in enumerate(words):
+        follows_modal = bool(positions) and words[positions[-1]].tag == "VM(FIN)"
+        has_subject = any(other.tag == "PPER" for other in words[index + 1 : index + 2])
+        is_infinitive = follows_modal and word.folded == word.lemma and not has_subject
+        if word.is_finite and not is_infinitive:
+            positions.append(index)
+    return positions
+
+
 def _split_at_verbs(words: list[Word]) -> list[list[Word]]:
-    verbs = [index for index, word in enumerate(words) if word.is_finite]
+    verbs = _finite_verbs(words)
     seams = [_seam(words, first, second) for first, second in pairwise(verbs)]
     bounds = [0, *filter(None, seams), len(words)]
     return [words[start:stop] for start, stop in pairwise(bounds)]
@@ -74,8 +95,7 @@ def split_clauses(words: Sequence[Word], reach: int = 20) -> list[list[Word]]:
     """The clauses of a sentence, without their punctuation."""
     pieces: list[list[Word]] = [[]]
     for index, word in enumerate(words):
-        has_content = any(other.word_class != "conjunction" for other in pieces[-1][-2:])
-        if word.kind == Kind.MARK or (has_content and _opens_clause(word, words[index : index + reach])):
+        if word.kind == Kind.MARK or _opens_clause(pieces[-1][-2:], word, words[index : index + reach]):
             pieces.append([])
         if word.kind != Kind.MARK:
             pieces[-1].append(word)
@@ -128,7 +148,6 @@ def join_particles(clauses: Sequence[Sequence[Word]]) -> list[list[Word]]:
 # %% ../../nbs/api/05_gloss/06_clauses.ipynb #93ba3043
 _ASKED_PRONOUNS = {"DU", "IHR", "ES", "ICH", "ER", "MAN"}
 _ASKED_TAGS = ("ADJ", "N", "PI", "ADV")
-_CHAT_OPENINGS = {"BIN", "HAB", "HABE", "MUSS", "WAR"}  # "hab den Bus verpasst" has lost its "ich", and asks nothing
 
 
 def _opening(clause: Sequence[Word]) -> Sequence[Word]:

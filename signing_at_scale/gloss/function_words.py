@@ -78,7 +78,7 @@ def full_verb_sense(at: Occurrence) -> Sense | None:
         if not is_perfect and (not listed or listed.role == Role.OTHER):
             return signed_as(word.folded)
     if word.lemma in ("GEHEN", "LAUFEN", "STEHEN") and not word.tag.endswith("(IMP)"):
-        has_person = at.others("NE") or at.beside(*_PEOPLE)
+        has_person = at.beside(*_PEOPLE) or (at.others("NE") and not at.beside("NICHT"))
         if not has_person or at.beside("ES") or at.others("PDS"):
             return signed_as(word.lemma, spelled=True)
     return None
@@ -86,6 +86,7 @@ def full_verb_sense(at: Occurrence) -> Sense | None:
 # %% ../../nbs/api/05_gloss/08_function_words.ipynb #cd6e5ddc
 _REFLEXIVES = {"MICH": "ICH", "MIR": "ICH", "DICH": "DU", "DIR": "DU", "UNS": "WIR", "EUCH": "IHR"}
 _POSSESSIVES = {"MEIN": "MEIN", "DEIN": "DEIN", "SEIN": "SEIN", "UNSER": "UNSER", "EU": "EUER", "IHR": "IHR"}
+_DATIVES = {"MIR", "DIR", "IHM", "UNS", "EUCH", "IHNEN"}
 _INDEFINITES = {"WAS": "ETWAS", "WER": "JEMAND"}
 
 
@@ -97,6 +98,13 @@ def _is_subject_ihr(at: Occurrence) -> bool:
     has_noun_subject = at.beside("DER") and at.others("NN", "NE")
     follows_opening = at.previous is at.first and at.first.word_class != "preposition"
     return at.word is at.first or (follows_opening and not has_noun_subject)
+
+
+def _is_only_affected(at: Occurrence) -> bool:
+    """Whether the clause is a passive, or says how some other thing is."""
+    is_passive = at.beside("WERDEN") and at.others("VV(PP)")
+    has_full_verb = at.others("VV(FIN)", "VV(PP)", "VV(INF)", "VV(IMP)")
+    return bool(is_passive or (at.beside("SEIN") and not has_full_verb and at.others("NN", "NE", "PDS")))
 
 
 def pronoun_sense(at: Occurrence) -> Sense | None:
@@ -112,6 +120,8 @@ def pronoun_sense(at: Occurrence) -> Sense | None:
     after_preposition = at.previous is not None and at.previous.word_class == "preposition"
     if word.folded in _REFLEXIVES and at.beside(_REFLEXIVES[word.folded]) and not after_preposition:
         return UNSIGNED
+    if word.folded in _DATIVES and not after_preposition and _is_only_affected(at):
+        return signed_as(word.folded, spelled=True)
     if word.folded in _INDEFINITES and at.first.is_finite:  # "Möchtest du was trinken?"
         return signed_as(_INDEFINITES[word.folded])
     if word.folded == "UNS":
@@ -167,6 +177,8 @@ def particle_sense(at: Occurrence) -> Sense | None:
         return signed_as("GERADE")
     if not following:
         return None
+    if word.folded == "MAL" and word is at.first and following.word_class in ("noun", "adjective"):  # "mal Sonne"
+        return signed_as("MANCHMAL", role=Role.HEDGE)
     if word.folded == "ZU" and following.tag in ("ADJ(D)", "PIAT", "PIS", "ADV"):  # "zu warm"
         return signed_as("ZU", role=Role.DEGREE)
     if word.tag == "PTKZU" or (word.folded in ("JA", "DOCH") and word.tag == "ADV" and previous):

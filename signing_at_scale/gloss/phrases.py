@@ -144,7 +144,8 @@ def _continues(phrase: Phrase, unit: Unit, following: Unit | None) -> bool:
         return last.word.word_class == "preposition" or last.word.folded == "BIS"
     if last.word.tag.startswith(_OPEN_TAGS) and (len(last.words) == 1 or last.role in (Role.DEGREE, Role.OTHER)):
         return True
-    if last.role == Role.DEGREE or (last.word.tag == "ADJ(D)" and word.tag == "ADJ(A)"):
+    modifies_adjective = last.word.tag == "ADJ(D)" and word.tag == "ADJ(A)" and last.role != Role.TIME
+    if last.role == Role.DEGREE or modifies_adjective:
         return _continues_degree(unit)
     if last.word.word_class == "noun":
         return _continues_noun(last, unit, following)

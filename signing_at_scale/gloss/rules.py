@@ -8,6 +8,7 @@ __all__ = ['Step', 'in_signing_order', 'by_rules', 'marked_glosses']
 # %% ../../nbs/api/05_gloss/12_rules.ipynb #882f5eb2
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from ..base.notation import CLAUSE_END, QUESTION_END, Gloss, is_question_word
 from .analysis import Clause, negator_of
@@ -78,7 +79,9 @@ def _dates_clause(times: Sequence[Phrase], before: Sequence[Phrase]) -> bool:
     is_negated = any(unit.negated for phrase in times for unit in phrase.units)
     is_perfect = any(phrase.head.word.lemma == "HABEN" and not phrase.is_signed for phrase in before)
     dates_noun = is_perfect and first.head.word.tag == "ADV" and "MORGEN" in words  # "hat den Termin morgen abgesagt"
-    if is_object or follows_conjunction or is_negated or dates_noun:
+    is_amount = bool(before) and before[-1].role == Role.MEASURE and "SPAETER" in words  # "eine Stunde später"
+    is_manner = words <= {"FRUEH", "FRUEHER"}
+    if is_object or follows_conjunction or is_negated or dates_noun or is_amount or is_manner:
         return False
     return is_range or first.preposition in _DATING_PREPOSITIONS
 
@@ -100,7 +103,7 @@ def _time_first(phrases: list[Phrase]) -> list[Phrase]:
 
 # %% ../../nbs/api/05_gloss/12_rules.ipynb #6c20ff06
 def _asks(unit: Unit) -> bool:
-    return bool(unit.signs) and is_question_word(unit.signs[0].name) and unit.word.tag != "KOKOM"
+    return bool(unit.signs) and is_question_word(unit.signs[0].name)
 
 
 def _question_word_last(phrases: list[Phrase], asked: Phrase) -> list[Phrase]:
@@ -111,8 +114,17 @@ def _question_word_last(phrases: list[Phrase], asked: Phrase) -> list[Phrase]:
     return [*rest, Phrase(sorted(asked.units, key=_asks))]
 
 
+def _runs_on(phrases: Sequence[Phrase]) -> bool:
+    """Whether a whole statement stands before the verb, as in "Akku leer melde mich". Nothing may be moved across it."""
+    verb = next((index for index, phrase in enumerate(phrases[:-1]) if phrase.head.word.is_finite), 0)
+    before = phrases[:verb]
+    return any(first.is_nominal and second.head.word.tag == "ADJ(D)" for first, second in pairwise(before))
+
+
 def in_signing_order(clause: Clause) -> list[Phrase]:
     """The phrases of a clause, in the order in which the rules sign them."""
+    if _runs_on(clause.phrases):
+        return clause.phrases
     opening = clause.phrases[:2] if clause.asks else []
     asked = next((phrase for phrase in opening if any(map(_asks, phrase.units))), None)
     phrases = _subject_first(clause.phrases, clause.asks)

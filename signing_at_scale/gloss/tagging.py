@@ -159,7 +159,9 @@ def _as_noun(at: Position) -> str | None:
     is_addressed = at.word(-1) in ("LIEBE", "LIEBER")
     if at.tag() == "NE" and has_article and not is_addressed and possible_tags(at.typed) & {"NN", "NNI"}:
         return "NN"
-    if at.cased and at.typed.istitle() and at.tag(-1) in _DETERMINERS and at.tag().startswith("V"):
+    has_capital_and_article = at.typed.istitle() and at.tag(-1) in (*_DETERMINERS, "APPRART")
+    ends_phrase = not at.cased and (at.tag(-2), at.tag(-1)) == ("APPR", "ART")
+    if at.tag().startswith("V") and (has_capital_and_article or ends_phrase):
         return "NN"
     return None
 
@@ -208,9 +210,9 @@ def _is_verb_stem(word: str) -> bool:
 def _as_participle(at: Position) -> str | None:
     """The last word of a clause with "haben" or "werden"."""
     ends_clause = at.tag(1).startswith(("$", "KOUS")) or at.tag(1).endswith(("(FIN)", "(IMP)"))
-    if at.tag() not in ("VV(FIN)", "ADJ(D)") or not ends_clause or at.word(-1) in _SUBJECTS:
+    if at.tag() not in ("VV(FIN)", "VV(INF)", "ADJ(D)") or not ends_clause or at.word(-1) in _SUBJECTS:
         return None
-    auxiliaries = ("HA",) if at.tag() == "ADJ(D)" else ("HA", "WIRD", "WERD", "WURD")
+    auxiliaries = ("HA", "WIRD", "WERD", "WURD") if at.tag() == "VV(FIN)" else ("HAB", "HAS", "HAT")
     before = (offset for offset in at.within_clause(-1) if at.tag(offset).startswith("VA"))
     has_auxiliary = any(at.word(offset).startswith(auxiliaries) for offset in before)
     is_participle = "VV(PP)" in possible_tags(at.typed) or (at.tag() == "ADJ(D)" and _is_verb_form(at.typed))
