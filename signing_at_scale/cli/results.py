@@ -7,63 +7,71 @@ __all__ = ['make', 'analyse', 'reproduce']
 
 # %% ../../nbs/api/14_cli/09_results.ipynb #83877bbc
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from ..base.errors import InputError
 from ..base.files import lines_of, read_text
 from .main import note
 
+if TYPE_CHECKING:
+    from signing_at_scale.study.stimuli import Stimuli
+
 # %% ../../nbs/api/14_cli/09_results.ipynb #aaa147ef
-def make(options: Namespace) -> None:
-    """Render a study's videos, and write its questionnaire and its key."""
+def _stimuli(options: Namespace) -> "Stimuli":
     from signing_at_scale.baselines.painters import load_painter
     from signing_at_scale.baselines.producers import PoseBaseline
-    from signing_at_scale.data.corpus import Sentence
     from signing_at_scale.pipeline import Pipeline
-    from signing_at_scale.study.designs import TEXTS, Stimuli
-    from signing_at_scale.study.questionnaire import make_study
+    from signing_at_scale.study.stimuli import Stimuli
+
+    producers = []
+    painters = {}
+    for path in options.baseline:
+        if options.design == "comprehension":
+            producers.append(PoseBaseline.load(path))
+        elif options.design == "realism":
+            name = path.parent if path.name == "signgan.safetensors" else path
+            painters[str(name)] = load_painter(path)
+        else:
+            raise InputError(f"The {options.design} study has no baseline.")
+    if options.glosses and any(producer.source == "text" for producer in producers):
+        raise InputError("A baseline that was trained from text needs German sentences, not --glosses.")
+    pipeline = Pipeline.load(options.lexicon, options.device, options.translator, options.fsnet, options.signgan)
+    return Stimuli(pipeline, options.style, options.size, producers, painters, from_glosses=options.glosses)
+
+
+def make(options: Namespace) -> None:
+    """Render a study's videos, and write its questionnaire and its key."""
+    from signing_at_scale.study.designs import TEXTS
+    from signing_at_scale.study.questionnaire import describe_signs, forms_of, make_study
 
     if options.glosses and not options.texts:
         raise InputError("--glosses needs --texts, a file with the glosses of a sentence on each line.")
-    if options.baseline and options.design not in ("comprehension", "realism"):
-        raise InputError(f"The {options.design} study has no baseline.")
-    pipeline = Pipeline.load(options.lexicon, options.device, options.translator, options.fsnet, options.signgan)
-    texts = [line.strip() for line in lines_of(read_text(options.texts)) if line.strip()] if options.texts else TEXTS
-    sentences = [
-        Sentence("", text, tuple(line.split()))
-        for text, line in zip(texts, texts if options.glosses else pipeline.gloss_lines(texts))
-    ]
-    producers = [PoseBaseline.load(path) for path in options.baseline if options.design == "comprehension"]
-    if options.glosses and any(producer.source == "text" for producer in producers):
-        raise InputError("A baseline that was trained from text needs German sentences, not --glosses.")
-    painters = {
-        str(path.parent if path.name == "signgan.safetensors" else path): load_painter(path)
-        for path in options.baseline
-        if options.design == "realism"
-    }
+    texts = list(TEXTS)
+    if options.texts:
+        texts = [line.strip() for line in lines_of(read_text(options.texts)) if line.strip()]
     introduction = read_text(options.introduction) if options.introduction else ""
-    forms = make_study(
-        options.design,
-        sentences,
-        Stimuli(pipeline, options.style, options.size, producers, painters),
-        options.output,
-        options.language,
-        introduction,
-    )
+    folder = options.output
+    items = make_study(options.design, texts, _stimuli(options), folder, options.language, introduction)
+    note(f"{describe_signs(folder)} {folder / 'stimuli.csv'} lists them.")
     note(
-        f"Give participants {options.output / 'questionnaire'} and a number each, from 1. Keep {options.output / 'key.csv'} to yourself."
+        f"Give participants {folder / 'questionnaire'} and a number each, from 1. Keep {folder / 'key.csv'} to yourself."
     )
-    note(f"Sides are balanced after every 2 participants, and orders after every {forms}.")
+    note(f"Sides are balanced after every 2 participants, and orders after every {len(forms_of(len(items)))}.")
 
-
+# %% ../../nbs/api/14_cli/09_results.ipynb #f8d7d428
 def analyse(options: Namespace) -> None:
     """Print a study's results, and write them with their plot."""
     from signing_at_scale.study import analysis
     from signing_at_scale.study.answers import read_answers
+    from signing_at_scale.study.report import save_report
 
-    table = analysis.analyse(*read_answers(options.study, options.answers))
-    analysis.save_study(table, options.study, "results")
+    responses = read_answers(options.study, options.answers)
+    table = analysis.analyse(responses.design, responses.answers)
+    name = save_report(responses, table, options.study)
     print(table.to_json(orient="records") if options.json else table.to_string(index=False))
-    note(f"Wrote results.csv, .md, .tex, .json and .png to {options.study}")
+    for caution in responses.cautions():
+        note(caution)
+    note(f"Wrote {name}.csv, .md, .tex, .json and .png to {options.study}")
 
 
 def reproduce(options: Namespace) -> None:

@@ -6,7 +6,9 @@
 __all__ = ['analyse', 'save_study', 'measured', 'answers_each', 'reanalysed']
 
 # %% ../../nbs/api/11_study/05_analysis.ipynb #7322651e
+import logging
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -78,34 +80,29 @@ def _ratings(answers: pd.DataFrame) -> list[dict[str, object]]:
 
 def analyse(design: str, answers: Sequence[Answer]) -> pd.DataFrame:
     """The table of a study's results."""
-    table = pd.DataFrame(
-        {"recognition": _recognition, "ratings": _ratings}.get(design, _preferences)(pd.DataFrame(map(vars, answers)))
-    )
+    summarise = {"recognition": _recognition, "ratings": _ratings}.get(design, _preferences)
+    table = pd.DataFrame(summarise(pd.DataFrame(map(vars, answers))))
     return table.drop(columns="equal (%)") if design == "realism" else table
 
 # %% ../../nbs/api/11_study/05_analysis.ipynb #86667ff8
-def save_study(table: pd.DataFrame, folder: PathLike, name: str, notes: Sequence[str] = ()) -> None:
-    """Write a study's table and its plot."""
+def save_study(table: pd.DataFrame, folder: PathLike, name: str, notes: Sequence[str] = (), **record: Any) -> None:
+    """Write a study's table and its plot. `record` goes into the JSON file."""
     use_style()
-    save_result(
-        folder,
-        name,
-        table,
-        interval_plot(table, "comparison", [column for column in table if column.endswith("(%)") or column == "mean"]),
-        notes=notes,
-    )
+    measures = [column for column in table if column.endswith("(%)") or column == "mean"]
+    save_result(folder, name, table, interval_plot(table, "comparison", measures), notes=notes, **record)
 
 
 def measured(design: str, study: PathLike | None) -> list[dict[str, object]]:
     """The rows of a study folder that holds its answers, or none without one."""
     if not study:
         return []
-    found, answers = read_answers(study)
-    if found != design:
-        raise InputError(f"{study} is a {found} study, not a {design} study.")
-    return [
-        row | {"comparison": f"{row['comparison']} (measured)"} for row in analyse(design, answers).to_dict("records")
-    ]
+    responses = read_answers(study)
+    if responses.design != design:
+        raise InputError(f"{study} is a {responses.design} study, not a {design} study.")
+    for caution in responses.cautions():
+        logging.getLogger(__name__).warning(caution)
+    rows = analyse(design, responses.answers).to_dict("records")
+    return [row | {"comparison": f"{row['comparison']} (measured)"} for row in rows]
 
 # %% ../../nbs/api/11_study/05_analysis.ipynb #f94c3911
 def answers_each(percentages: Sequence[float], participants: int) -> int:
@@ -120,7 +117,8 @@ def answers_each(percentages: Sequence[float], participants: int) -> int:
 
 def reanalysed(comparisons: Mapping[str, Sequence[float]], participants: int) -> list[dict[str, object]]:
     """Rows from the published percentages for ours, the other and, if it was offered, equal."""
-    each, rows = answers_each([percent for shares in comparisons.values() for percent in shares], participants), []
+    each = answers_each([percent for shares in comparisons.values() for percent in shares], participants)
+    rows = []
     for name, percentages in comparisons.items():
         counts = np.round(np.multiply(percentages, each * participants / 100))
         for reading, worth in {"answers independent": each * participants, "one answer a person": participants}.items():
