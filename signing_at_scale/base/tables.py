@@ -33,15 +33,24 @@ class Row:
             raise InputError(f"{self.place}: {column} is empty.")
         return self[column]
 
-    def integer(self, column: str) -> int:
-        """The cell as a whole number, or 0 if it is empty. `1.200` could be 1,200 or 1.2, and is refused."""
-        text = self[column] or "0"
+    def number(self, column: str) -> float:
+        """The cell as a number, or 0 if it is empty. A point is a decimal point, so use it for values below 1,000."""
         try:
-            value = float(text)
+            value = float(self[column] or "0")
         except ValueError:
             value = math.nan
-        if not math.isfinite(value) or (len(text.partition(".")[2]) == 3 and value):
-            raise InputError(f"{self.place}: {column} is {text!r}. Write a plain number, such as 1200.")
+        if not math.isfinite(value):
+            raise InputError(
+                f"{self.place}: {column} is {self[column]!r}. Write a plain number, such as 1200 or 29.97."
+            )
+        return value
+
+    def integer(self, column: str) -> int:
+        """The cell as a whole number, or 0 if it is empty. `1.200` could be 1,200 or 1.2, and is refused."""
+        value = self.number(column)
+        decimals = self[column].partition(".")[2]
+        if value and len(decimals) == 3:
+            raise InputError(f"{self.place}: {column} is {self[column]!r}. Write a plain number, such as 1200.")
         return round(value)
 
 # %% ../../nbs/api/00_base/03_tables.ipynb #30b24910
@@ -74,7 +83,8 @@ def as_text(cell: object) -> object:
 # %% ../../nbs/api/00_base/03_tables.ipynb #b7abfbe0
 def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     """The rows of a table that has at least `columns`, separated by commas, semicolons, bars or tabs."""
-    text = read_text(path)
+    # Files that were joined keep each one's byte order mark, and Windows's `copy a+b` ends in Ctrl+Z.
+    text = read_text(path).replace("\ufeff", "").replace("\x1a", "")
     above, separator, header = _find_header(text, columns, path)
     body = "\n".join(text.split("\n")[above + 1 :])
     # Corpora separated by bars are not quoted, unless a spreadsheet has quoted every cell.

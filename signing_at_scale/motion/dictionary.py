@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import simplemma
 
 from ..base.errors import InputError
+from ..base.notation import Gloss
 from ..base.spelling import NUMBERS, ORDINALS, VALUES, fold, is_negation, number_signs, split_prefix
 from ..base.storage import checksum
 from .fingerspelling import ALPHABET, can_spell, spell
@@ -84,6 +86,7 @@ class Dictionary:
     def __init__(self, lexicons: Sequence[Lexicon]) -> None:
         self.lexicons = list(lexicons)
         self.resolve = lru_cache(maxsize=384)(self._resolve)
+        self.spell = lru_cache(maxsize=64)(self._spell)
 
     def takes(self, gloss: str) -> list[tuple[Lexicon, Entry]]:
         """Every take of a gloss, in the order that `GLOSS#n` counts."""
@@ -104,6 +107,14 @@ class Dictionary:
             points[:, FACE] = stretched(donor.points[:, FACE], len(points))
         return Sign(entry.gloss, points, lexicon.name, entry.language, slowed=entry.continuous)
 
+    def _with_umlauts(self, stem: str) -> str:
+        """meineDGS writes FRUHER for FRUEHER. A stem that is a word as it stands, such as SCHON, stays."""
+        if self.takes(stem):
+            return stem
+        words = {word for lexicon in self.lexicons for word in lexicon.words}
+        dotted = [word for word in words if re.sub("([AOU])E", r"\1", word) == stem]
+        return dotted[0] if len(dotted) == 1 and not simplemma.is_known(stem.lower(), "de") else stem
+
     def _all(self, glosses: Sequence[str]) -> list[Sign]:
         parts = [self.resolve(gloss) for gloss in glosses]
         return [sign for signs in parts for sign in signs] if all(parts) else []
@@ -123,8 +134,9 @@ class Dictionary:
         numbers = _number_parts(key)
         if numbers and numbers != [key] and (key not in VALUES or all(map(self.takes, numbers))):
             return self._all(numbers)
-        if (variant := re.fullmatch(r"([A-Z-]{3,})\d[A-Z]?", key)) and self.takes(variant[1]):
-            return [self._take(variant[1])]
+        variant = re.fullmatch(r"([A-Z-]{3,})\d[A-Z]?", key)
+        if variant and self.takes(stem := self._with_umlauts(variant[1])):
+            return [self._take(stem)]
         parts = [
             part for part in re.findall(r"\d+|[^\W\d_]+|[^\w.,;:!?'’-]", word.replace("+", "")) if not part.isspace()
         ]
@@ -132,5 +144,23 @@ class Dictionary:
             return self._all(
                 [re.sub(r"^(\d+)[,.](\d+)$", r"\1-KOMMA-\2", word)] if re.fullmatch(r"\d+[,.]\d+", word) else parts
             )
-        letters = parts[0] if can_spell(parts[0]) else fold(parts[0])
+        return self._spelled(word)
+
+    def _spell(self, word: str) -> list[Sign]:
+        """A word in the manual alphabet, part by part. Its digits take their signs."""
+        parts = [
+            self.resolve(part) if part.isdecimal() else self._spelled(part)
+            for part in re.findall(r"\d+|[^\W\d_]+", word)
+        ]
+        return [sign for signs in parts for sign in signs] if all(parts) else []
+
+    @staticmethod
+    def _spelled(word: str) -> list[Sign]:
+        letters = word.replace("+", "")
+        if not can_spell(letters):
+            letters = fold(letters)
         return [Sign(word, spell(letters), ALPHABET, DGS, spelled=True)] if can_spell(letters) else []
+
+    def signs(self, gloss: Gloss) -> list[Sign]:
+        """The signs that show a gloss with its marks."""
+        return self.spell(gloss.name) if gloss.spelled else self.resolve(gloss.name)
