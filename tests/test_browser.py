@@ -20,6 +20,9 @@ from signing_at_scale.baselines.producers import train_producer
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.nn.training import Schedule
 from signing_at_scale.pose.features import features_of
+from signing_at_scale.study.answers import read_answers
+from signing_at_scale.study.questionnaire import make_study
+from signing_at_scale.study.stimuli import Stimuli
 from signing_at_scale.video.styles import SignGAN
 
 ROOT = Path(__file__).parents[1]
@@ -112,9 +115,133 @@ def test_a_study_from_stimuli_to_results(
     assert {row["participants"] for row in rows} == {2} and (study / "results.png").exists()
 
     page.goto((study / "questionnaire" / "index.html").as_uri() + "?participant=2")
-    page.get_by_role("button", name="Start").click()  # a reload loses nothing
+    page.get_by_role("button", name="Start").click()
+    page.get_by_role("button", name="That was me").click()  # a reload loses nothing
     assert page.locator("textarea").input_value() == next(study.glob("answers-*-2.csv")).read_text()
     assert "not empty" in run("study", "make", design, "-o", study, *texts, *options).err
+
+
+class Blank(Stimuli):
+    """Stimuli of a few black frames, for tests that are about the page."""
+
+    def video(self, *arguments, **options):
+        return lambda: iter(np.zeros((5, 64, 64, 3), np.uint8))
+
+
+@pytest.fixture
+def study(tmp_path, pipeline):
+    """A study of four screens, each with two videos."""
+    link = "https://example.org/" + "consent" * 30
+    make_study("coarticulation", ["REGEN", "SONNE"], Blank(pipeline, from_glosses=True), tmp_path, introduction=link)
+    return tmp_path
+
+
+def press(page, *names):
+    for name in names:
+        page.get_by_role("button", name=name).click()
+
+
+def start(page, study, participant=1):
+    page.goto(f"{(study / 'questionnaire' / 'index.html').as_uri()}?participant={participant}")
+    press(page, "Start")
+
+
+def answer(page, *choices):
+    for choice in choices:
+        page.get_by_role("radio", name=choice).check()
+        press(page, "Next")
+
+
+def save(page, path):
+    """Save the answers, and return for each whether it is "No difference"."""
+    with page.expect_download() as download:
+        press(page, "Save answers")
+    download.value.save_as(path)
+    return [row["answer"] == "equal" for row in read_table(path, ["answer"])]
+
+
+def test_a_correction_survives_a_reload_and_replaces_an_earlier_file(page, study):
+    start(page, study)
+    answer(page, "Video A", "Video A")
+    press(page, "Stop and save")
+    assert save(page, study / "early.csv") == [False, False]
+    press(page, "Back", "Back")
+    page.get_by_role("radio", name="No difference").check()  # and no Next
+    start(page, study)
+    press(page, "That was me")
+    expect(page.get_by_role("radio", name="No difference")).to_be_checked()
+    press(page, "Next")
+    answer(page, "Video B", "Video B")
+    assert save(page, study / "all.csv") == [False, True, False, False]
+    responses = read_answers(study)
+    assert [each.meaning == "equal" for each in responses.answers] == [False, True, False, False]
+    assert responses.cautions() == []
+
+
+def test_a_second_tab_erases_nothing(page, study):
+    other = page.context.new_page()
+    start(other, study)
+    page.bring_to_front()
+    start(page, study)
+    answer(page, "Video A", "No difference", "No difference")
+    other.bring_to_front()
+    expect(other.get_by_role("radio", name="Video A")).to_be_checked()
+    answer(other, "No difference")
+    press(other, "Stop and save")
+    assert save(other, study / "answers.csv") == [True, True, True]
+
+
+def test_a_used_number_is_not_taken_over(page, study):
+    start(page, study)
+    answer(page, "No difference")
+    start(page, study)
+    expect(page.get_by_text("already been used in this browser, and 1 of 4")).to_be_visible()
+    press(page, "Enter another number")
+    page.get_by_role("spinbutton").fill("2")
+    press(page, "Start", "Stop and save")
+    assert save(page, study / "second.csv") == []
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "Object.defineProperty(window, 'localStorage', { get() { throw new DOMException('', 'SecurityError'); } })",
+        "Storage.prototype.setItem = () => { throw new DOMException('', 'QuotaExceededError'); }",
+    ],
+)
+def test_without_storage_the_page_warns_and_works(page, study, fault):
+    page.add_init_script(fault)
+    start(page, study)
+    expect(page.get_by_text("does not keep your answers")).to_be_visible()
+    answer(page, "Video A", "No difference", "Video B", "No difference")
+    assert save(page, study / "answers.csv") == [False, True, False, True]
+
+
+def test_a_screen_without_its_video_cannot_be_answered(page, study):
+    start(page, study)
+    shown = page.locator("video").last.get_attribute("src")
+    (study / "questionnaire" / shown).unlink()
+    start(page, study)
+    expect(page.get_by_text("A video cannot be played")).to_be_visible()
+    expect(page.get_by_role("radio").first).to_be_disabled()
+
+
+def test_on_a_phone_videos_fill_the_width_and_play_once(page, study):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto((study / "questionnaire" / "index.html").as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    start(page, study)
+    assert [video.bounding_box()["width"] for video in page.locator("video").all()] == [358, 358]
+    page.wait_for_function("[...document.querySelectorAll('video')].every(video => video.ended)")
+    expect(page.get_by_role("button", name="Play Video B")).to_be_visible()
+
+
+def test_three_keys_answer_a_screen(page, study):
+    start(page, study)
+    expect(page.get_by_text("Choose an answer to go on")).to_be_visible()
+    for key in ["Tab", "Space", "Enter"] * 4:
+        page.keyboard.press(key)
+    assert save(page, study / "answers.csv") == [False] * 4
 
 
 @pytest.fixture

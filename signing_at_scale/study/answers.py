@@ -52,7 +52,7 @@ def _csv_files(path: Path) -> list[Path]:
 
 # %% ../../nbs/api/11_study/04_answers.ipynb #4410091b
 def _last_revision(participant: int, rows: Sequence[Row]) -> list[Row]:
-    sessions = {row["session"].lower(): row for row in reversed(rows) if row["session"]}
+    sessions = {row["session"].lower(): row for row in rows if row["session"]}
     if len(sessions) > 1:
         first, second, *_ = sessions.values()
         raise InputError(

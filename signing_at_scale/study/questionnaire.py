@@ -28,7 +28,7 @@ from .designs import DESIGNS, Design, Item
 from .stimuli import Stimuli, Video
 
 KEY_COLUMNS = ("study", "design", "item", "condition", "question", "answer", "meaning", "text")
-STIMULI_COLUMNS = ("text", "gloss", "source", "lexicon", "language", "label")
+STIMULI_COLUMNS = ("text", "gloss", "source", "lexicon", "language", "label", "notation")
 MAX_ITEMS = 200
 
 # %% ../../nbs/api/11_study/03_questionnaire.ipynb #3a7ad821
@@ -105,10 +105,12 @@ def _write_page(folder: Path, content: dict[str, Any]) -> None:
 def _stimuli_rows(sentences: Sequence[Signed]) -> list[list[str]]:
     rows = []
     for signed in sentences:
-        for line in signed.report["signs"]:
+        report = signed.report
+        notation = " . ".join(sentence["notation"] for sentence in report["sentences"]) or signed.text
+        for line in report["signs"]:
             for part in line.get("parts", [line]):
                 origin = [part["source"], part["lexicon"] or "", part["language"] or ""]
-                rows.append([signed.text, part["gloss"], *origin, signed.label])
+                rows.append([signed.text, part["gloss"], *origin, signed.label, notation])
     return rows
 
 
