@@ -58,8 +58,11 @@ def _last_revision(participant: int, rows: Sequence[Row]) -> list[Row]:
         raise InputError(
             f"The number {participant} was used twice: see {first.place}, and {second.place}. If these are two people, give one of them another number. If it is one, remove one set of answers."
         )
-    last = max(row.integer("revision") for row in rows)
-    return [row for row in rows if not row["revision"] or row.integer("revision") == last]
+    last: dict[str, int] = defaultdict(int)
+    for row in rows:
+        item = row["item"].lower()
+        last[item] = max(last[item], row.integer("revision"))
+    return [row for row in rows if not row["revision"] or row.integer("revision") == last[row["item"].lower()]]
 
 
 def _choice(row: Row) -> tuple[str, ...]:
