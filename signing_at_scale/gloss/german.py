@@ -91,6 +91,8 @@ def _abbreviation(text: str, position: int, before: list[str]) -> tuple[list[Tok
     if short in _CLOSING:
         return _tokens(_CLOSING[short]) + _stop(after), match.end()
     letters = re.findall(r"\w+", match[0])
+    if short.endswith("str."):  # a street, which is read as a word
+        return None
     is_initial = len(letters[0]) == 1 and letters[0].isascii()
     goes_on = re.match(r",| [a-zäöü\d]", after)
     has_no_vowel = letters[0].istitle() and not re.search("[AEIOUY]", fold(letters[0]))
@@ -184,6 +186,8 @@ def _character(text: str, position: int) -> tuple[list[Token], int]:
         return _tokens(_SYMBOLS[match[0]], Kind.NUMERAL), match.end()
     character = text[position]
     between_numbers = re.fullmatch(r"\d ?. ?\d", text[max(0, position - 2) : position + 3].strip())
+    if re.fullmatch(rf"\d-{_LETTER}", text[max(0, position - 1) : position + 2]):  # as in "30-Grad-Marke"
+        return [], position + 1
     is_silent = character in _QUOTES or unicodedata.category(character) in ("Mn", "Cf", "Cc")
     if is_silent and not between_numbers:
         return [], position + 1
