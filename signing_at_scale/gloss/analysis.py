@@ -199,7 +199,7 @@ def _mark_request(clause: Clause) -> None:
     if first is None or not first.is_finite or clause.asks or "DU" in forms or "ICH" in forms:
         return
     is_bare_stem = not first.text.split()[0].lower().endswith(("e", "en", "t")) and first.tag.startswith("VV")
-    is_chat = not first.tag.endswith("(IMP)") and "MIR" not in forms  # "freu mich" has lost its "ich"
+    is_chat = first.text.islower() and not forms & {"MIR", "BITTE", "MAL"}  # "freu mich" has lost its "ich"
     if is_bare_stem and forms & {"MIR", "MICH", "UNS"} and not is_chat:
         unwritten = replace(first, text="", lemma="DU", tag="PPER")
         clause.phrases.insert(0, Phrase([Unit([unwritten], signed_as("DU"))]))
