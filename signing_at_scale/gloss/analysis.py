@@ -108,7 +108,7 @@ def _mark_scope(phrases: Sequence[Phrase], position: int, following: Sequence[Ph
         _negate(rest)
     elif start + 1 < len(phrase.units):
         _negate_list(negator, following)
-    elif next_word and (next_word.folded == "NUR" or (next_word.tag == "ADJ(A)" and phrase.preposition)):
+    elif next_word and (next_word.folded == "NUR" or next_word.tag == "ADJ(A)"):
         rest[0].units[0].negated = True
     elif negator == "NIEMAND":
         _negate(other for other in phrases[max(0, position - REACH) : position + REACH] if other.is_verb)

@@ -21,6 +21,7 @@ _OPENS_CLAUSE = {"ABER", "SONDERN", "DENN", "DOCH"}
 _STARTS_PHRASE = ("APPR", "ART", "ADJ(A)", "PPOSAT", "PDAT", "PIAT", "CARD", "PTKA")
 _JOINS = {"UND", "ODER"}
 _SUBJECTS = {"ICH", "DU", "ER", "ES", "WIR"}
+_CALLS = set("MAMA PAPA OMA OPA SCHATZ HALLO HEY HI SORRY OK OKAY DANKE NE NEIN JA".split())
 _CHAT_OPENINGS = {"BIN", "HAB", "HABE", "MUSS", "WAR"}  # "hab den Bus verpasst" has lost its "ich"
 
 
@@ -43,30 +44,47 @@ def _is_list(before: Word, after: Word) -> bool:
     return before.word_class == after.word_class == "noun" and roles[0] == roles[1]
 
 
-def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
-    """Where the clause of the finite verb at `second` starts, after the one at `first`."""
-    joins = [
-        index
-        for index in range(first + 1, second)
-        if words[index].folded in _JOINS and not _is_list(words[index - 1], words[index + 1])
-    ]
-    has_own_subject = second - 1 > first and words[second - 1].folded in _SUBJECTS
-    if has_own_subject:
-        return second - 2 if second - 2 in joins else second - 1
-    if words[second - 1].tag == "VV(PP)" and words[second].tag.startswith("VV"):  # a participle closes its clause
-        return second
-    if words[first].folded in _CHAT_OPENINGS and not first and words[second].folded.endswith("E"):
-        return second - 1 if second - 1 in joins else second
-    if all(word.word_class == "verb" for word in words[second : second + 3]):  # the verb is last, not second
-        return next((index for index in joins if index == first + 1 or words[index + 1].tag == "PPER"), None)
-    start = second - 1
-    while start - 1 > first and words[start].word_class != "preposition":
+def _phrase_start(words: Sequence[Word], last: int, limit: int, joins: Sequence[int]) -> int:
+    """Where the phrase that ends with word `last` starts, after position `limit`."""
+    start = last
+    while start - 1 > limit and words[start].word_class != "preposition":
         if words[start - 1].tag.startswith(_STARTS_PHRASE):
             start -= 1
         elif words[start - 1].folded in _JOINS and start - 1 not in joins:
             start -= 2
         else:
             break
+    return start
+
+
+def _starts_with_verb(words: Sequence[Word], first: int, second: int) -> bool:
+    """Whether the clause of the verb at `second` has nothing before that verb, as questions, commands and chat have not."""
+    before = words[second - 1]
+    closes_clause = before.tag == "PTKNEG" or (before.tag == "VV(PP)" and words[second].tag.startswith("VV"))
+    is_measured = (
+        before.word_class == "noun"
+        and words[second - 2].kind == Kind.NUMERAL
+        and words[second - 2].word_class == "noun"
+    )
+    is_chat = first == 0 and words[first].folded in _CHAT_OPENINGS and words[second].folded.endswith("E")
+    return closes_clause or is_measured or is_chat
+
+
+def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
+    """Where the clause of the finite verb at `second` starts, after the one at `first`."""
+    between = range(first + 1, second)
+    joins = [
+        index for index in between if words[index].folded in _JOINS and not _is_list(words[index - 1], words[index + 1])
+    ]
+    if second - 1 in joins:
+        return second - 1
+    if between and words[second - 1].folded in _SUBJECTS:
+        return second - 2 if second - 2 in joins else second - 1
+    if all(word.word_class == "verb" for word in words[second : second + 3]):  # the verb is last, not second
+        return next((index for index in joins if index == first + 1 or words[index + 1].tag == "PPER"), None)
+    if _starts_with_verb(words, first, second):
+        return second
+    start = _phrase_start(words, second - 1, first, joins)
     if joins and joins[-1] >= start - 1:
         return joins[-1]
     return start if start > first + 1 else None
@@ -87,6 +105,8 @@ def _finite_verbs(words: Sequence[Word]) -> list[int]:
 def _split_at_verbs(words: list[Word]) -> list[list[Word]]:
     verbs = _finite_verbs(words)
     seams = [_seam(words, first, second) for first, second in pairwise(verbs)]
+    if words[0].folded in _CALLS and any(word.folded in ("ICH", "DU") for word in words[1:3]):  # "mama kann ich"
+        seams.insert(0, 1)
     bounds = [0, *filter(None, seams), len(words)]
     return [words[start:stop] for start, stop in pairwise(bounds)]
 
@@ -172,12 +192,21 @@ def _is_worded_as_question(clause: Sequence[Word]) -> bool:
     return rest[0].folded in _ASKED_PRONOUNS or (is_auxiliary and has_subject)
 
 
+def _asks_unmarked(clauses: Sequence[Sequence[Word]], index: int) -> bool:
+    """After another clause, a verb may come first only because that clause has the first place: "wenn es regnet bleibst du"."""
+    if index and (clauses[index - 1][0].tag == "KOUS" or _opening(clauses[index])[0] is not clauses[index][0]):
+        return False
+    follows_call = index == 1 and len(clauses[0]) == 1
+    addresses_you = any(word.folded in ("DU", "IHR") for word in clauses[index][:2])
+    return (not index or follows_call or addresses_you) and _is_worded_as_question(clauses[index])
+
+
 def asking_clauses(words: Sequence[Word], clauses: Sequence[Sequence[Word]]) -> list[bool]:
     """For each clause of the sentence `words`, whether it is a question."""
     ending = "".join(word.text for word in words[-3:] if word.kind == Kind.MARK)
     if "?" not in ending:
         is_unmarked = all(word.kind != Kind.MARK for word in words)
-        return [is_unmarked and not index and _is_worded_as_question(clause) for index, clause in enumerate(clauses)]
+        return [is_unmarked and _asks_unmarked(clauses, index) for index in range(len(clauses))]
     asks = [_opening(clause)[0].is_finite or _is_worded_as_question(clause) for clause in clauses]
     if not any(asks):
         return [True] * len(clauses)

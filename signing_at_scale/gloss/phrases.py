@@ -107,7 +107,8 @@ def _continues_noun(last: Unit, unit: Unit, following: Unit | None) -> bool:
         counts_next = following is not None and following.word.tag.startswith(("N", "ADJ(A)"))
         is_year = last.role == Role.TIME and any(gloss.name == "TAUSEND" for gloss in unit.signs)
         return not counts_next and (last.role == Role.OTHER or is_year)
-    is_genitive = word.folded in ("DES", "DEUTSCHLANDS")
+    may_be_genitive = word.tag in ("ART", "PPOSAT") and word.folded.endswith(("ER", "ES")) and last.role == Role.OTHER
+    is_genitive = may_be_genitive or word.folded in ("DES", "DEUTSCHLANDS")
     is_name = word.tag == "NE" and unit.role == Role.OTHER
     is_part_of_time = last.word.folded in ("ANFANG", "MITTE", "ENDE") and unit.role == Role.TIME
     return is_genitive or is_name or is_part_of_time or last.word.folded == "RICHTUNG"

@@ -36,7 +36,7 @@ def _is_participant(phrase: Phrase) -> bool:
 def _subject_of(phrases: Sequence[Phrase]) -> Phrase | None:
     candidates = [phrase for phrase in phrases if _is_participant(phrase) and _first_word(phrase) not in _OBJECT_MARKS]
     for phrase in candidates:
-        if phrase.head.word.folded in _SUBJECT_PRONOUNS or phrase.head.word.text == "Sie":
+        if phrase.head.word.folded in _SUBJECT_PRONOUNS:
             return phrase
     return next((phrase for phrase in candidates if phrase.head.word.folded != "WAS"), next(iter(candidates), None))
 

@@ -161,7 +161,8 @@ def _as_noun(at: Position) -> str | None:
         return "NN"
     has_capital_and_article = at.typed.istitle() and at.tag(-1) in (*_DETERMINERS, "APPRART")
     ends_phrase = not at.cased and (at.tag(-2), at.tag(-1)) == ("APPR", "ART")
-    if at.tag().startswith("V") and (has_capital_and_article or ends_phrase):
+    is_only_a_noun = not at.cased and (look_up(at.typed) or "").istitle() and at.word().endswith("EN")
+    if at.tag().startswith("V") and (has_capital_and_article or ends_phrase or is_only_a_noun):
         return "NN"
     return None
 
@@ -190,6 +191,14 @@ def _as_preposition(at: Position) -> str | None:
         at.word() in ("AB", "BIS") and at.tag() in ("ADV", "KON") and at.tag(1) != "CARD"
     )
     return "APPR" if is_doubtful and has_object and "APPR" in possible_tags(at.typed) else None
+
+
+def _as_conjunction(at: Position) -> str | None:
+    """A "da" that opens a clause whose verb comes last means "because"."""
+    rest = at.within_clause(1)
+    verb_is_last = len(rest) > 1 and at.tag(rest[-1]).startswith("V") and not at.tag(1).startswith("V")
+    is_because = at.word() == "DA" and at.tag(-1).startswith("$") and verb_is_last
+    return "KOUS" if is_because or at.word() in ("OB", "WEIL", "DASS", "WENN", "OBWOHL") else None
 
 
 def _is_verb(spelling: str) -> bool:
@@ -250,11 +259,11 @@ def _as_verb(at: Position) -> str | None:
     return "VV(FIN)" if beside_subject and _is_verb_form(at.typed) else None
 
 
+_CORRECTIONS = (_as_name, _as_noun, _as_adjective, _as_preposition, _as_conjunction, _as_participle, _as_verb)
+
+
 def _corrected(at: Position) -> str:
-    corrections = (
-        correct(at) for correct in (_as_name, _as_noun, _as_adjective, _as_preposition, _as_participle, _as_verb)
-    )
-    return next(filter(None, corrections), at.tag())
+    return next(filter(None, (correct(at) for correct in _CORRECTIONS)), at.tag())
 
 # %% ../../nbs/api/05_gloss/04_tagging.ipynb #839a222f
 MOST_WORDS = 500  # that the tagger sees at once. On many thousands, its probabilities underflow.
