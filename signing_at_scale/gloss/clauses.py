@@ -31,9 +31,8 @@ def _opens_clause(before: Sequence[Word], word: Word, following: Sequence[Word])
     if word.tag == "KOUS":
         return any(other.word_class == "verb" for other in following)
     has_own_verb = any(other.is_finite for other in following)
-    is_particle = (
-        before[-1].is_finite or before[-1].tag in ("PPER", "PRF")
-    ) and not has_own_verb  # "Es regnet aber nicht"
+    follows_verb = before[-1].is_finite or before[-1].tag in ("PPER", "PRF")
+    is_particle = follows_verb and not has_own_verb  # "Es regnet aber nicht"
     return word.tag == "KON" and word.folded in _OPENS_CLAUSE and (word.folded == "SONDERN" or not is_particle)
 
 
@@ -56,7 +55,7 @@ def _phrase_start(words: Sequence[Word], last: int, limit: int, joins: Sequence[
             break
     return start
 
-
+# %% ../../nbs/api/05_gloss/06_clauses.ipynb #80e97ddd
 def _starts_with_verb(words: Sequence[Word], first: int, second: int) -> bool:
     """Whether the clause of the verb at `second` has nothing before that verb, as questions, commands and chat have not."""
     before = words[second - 1]
@@ -89,7 +88,7 @@ def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
         return joins[-1]
     return start if start > first + 1 else None
 
-
+# %% ../../nbs/api/05_gloss/06_clauses.ipynb #e3bfbc6a
 def _finite_verbs(words: Sequence[Word]) -> list[int]:
     """Their positions. What follows a modal verb is an infinitive, whatever its tag, unless it has a subject of its own."""
     positions: list[int] = []
@@ -105,7 +104,8 @@ def _finite_verbs(words: Sequence[Word]) -> list[int]:
 def _split_at_verbs(words: list[Word]) -> list[list[Word]]:
     verbs = _finite_verbs(words)
     seams = [_seam(words, first, second) for first, second in pairwise(verbs)]
-    if words[0].folded in _CALLS and any(word.folded in ("ICH", "DU") for word in words[1:3]):  # "mama kann ich"
+    following = {word.folded for word in words[1:3]}
+    if words[0].folded in _CALLS and following & {"ICH", "DU"} and "UND" not in following:  # "mama kann ich"
         seams.insert(0, 1)
     bounds = [0, *filter(None, seams), len(words)]
     return [words[start:stop] for start, stop in pairwise(bounds)]

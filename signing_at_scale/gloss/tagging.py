@@ -136,12 +136,13 @@ class Position:
     def typed(self) -> str:
         return self.words[self.index]
 
-
+# %% ../../nbs/api/05_gloss/04_tagging.ipynb #bc69caeb
 def _as_name(at: Position) -> str | None:
     has_capital = at.cased and at.typed.istitle()
     may_be_name = at.tag().startswith("N") or (has_capital and at.tag().startswith(("A", "V")))
     is_wife = at.word(-1) == "FRAU" and at.tag(-2) in _DETERMINERS
-    is_title = at.word(-1) in TITLES and at.tag(-1) != "ADJ(A)"  # "der heiße Tee" has no name
+    names_nobody = at.tag(-1) == "ADJ(A)" or (at.word(-2), at.word(-1)) == ("DAS", "HEISST")  # "der heiße Tee"
+    is_title = at.word(-1) in TITLES and not names_nobody
     if is_title and at.word() not in TITLES and may_be_name and not is_wife:
         return "NE"
     follows_first_name = has_capital and at.tag(-1) == "NE" and at.tag(-2) not in ("APPR", "APPRART", "ART")
@@ -166,7 +167,7 @@ def _as_noun(at: Position) -> str | None:
         return "NN"
     return None
 
-
+# %% ../../nbs/api/05_gloss/04_tagging.ipynb #1e0e4cb3
 def _as_adjective(at: Position) -> str | None:
     """Before a noun or not, which decides whether "-er" compares."""
     is_address = at.word(-1) != "ICH" and (at.tag(1) == "NE" or (at.tag(-1).startswith("$") and at.tag(1) == "NN"))
@@ -176,13 +177,13 @@ def _as_adjective(at: Position) -> str | None:
     if is_breeze or at.word() in _WIND_STRENGTHS:
         return "ADJ(A)"
     lacks_capital = not at.typed.istitle() and at.tag(-1) not in _DETERMINERS
-    is_no_poet = at.word() in ("DICHTER", "KUEHLER") and lacks_capital
-    if not at.word().endswith("ER") or at.word() == "LIEBER" or not (at.tag().startswith("ADJ") or is_no_poet):
+    is_only_adjective = at.word() in ("DICHTER", "KUEHLER") and lacks_capital  # and no poet or radiator
+    if not at.word().endswith("ER") or at.word() == "LIEBER" or not (at.tag().startswith("ADJ") or is_only_adjective):
         return None
     if at.tag(1).startswith("N"):
         return "ADJ(A)"
     starts_list = at.tag(1) == "$," and at.tag(2) == "ADJ(A)"
-    return "ADJ(D)" if is_no_poet or (at.tag(1).startswith("$") and not starts_list) else None
+    return "ADJ(D)" if is_only_adjective or (at.tag(1).startswith("$") and not starts_list) else None
 
 
 def _as_preposition(at: Position) -> str | None:
@@ -200,7 +201,7 @@ def _as_conjunction(at: Position) -> str | None:
     is_because = at.word() == "DA" and at.tag(-1).startswith("$") and verb_is_last
     return "KOUS" if is_because or at.word() in ("OB", "WEIL", "DASS", "WENN", "OBWOHL") else None
 
-
+# %% ../../nbs/api/05_gloss/04_tagging.ipynb #605a085b
 def _is_verb(spelling: str) -> bool:
     return spelling.islower() and any(tag.startswith("VV") for tag in possible_tags(spelling))
 
