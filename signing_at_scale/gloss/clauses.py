@@ -59,13 +59,15 @@ def _phrase_start(words: Sequence[Word], last: int, limit: int, joins: Sequence[
 def _starts_with_verb(words: Sequence[Word], first: int, second: int) -> bool:
     """Whether the clause of the verb at `second` has nothing before that verb, as questions, commands and chat have not."""
     before = words[second - 1]
-    closes_clause = before.tag == "PTKNEG" or (before.tag == "VV(PP)" and words[second].tag.startswith("VV"))
+    if second - 1 == first or before.folded == "DANN":
+        return False
+    closes_clause = before.tag == "PTKNEG" or (before.word_class == "verb" and words[second].tag.startswith("VV"))
     is_measured = (
         before.word_class == "noun"
         and words[second - 2].kind == Kind.NUMERAL
         and words[second - 2].word_class == "noun"
     )
-    is_chat = first == 0 and words[first].folded in _CHAT_OPENINGS and words[second].folded.endswith("E")
+    is_chat = first == 0 and words[first].folded in _CHAT_OPENINGS and not words[second].folded.endswith(("T", "N"))
     return closes_clause or is_measured or is_chat
 
 
@@ -149,6 +151,8 @@ def join_particles(clauses: Sequence[Sequence[Word]]) -> list[list[Word]]:
     verb_index = 0
     for clause in clauses:
         joined.append([])
+        if any(word.word_class == "verb" for word in clause):  # only the rest of a list can share the verb before
+            verb = None
         for index, word in enumerate(clause):
             if verb and _is_particle(clause, index, verb):
                 whole = word.folded + verb.lemma

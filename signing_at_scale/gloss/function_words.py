@@ -179,6 +179,9 @@ def particle_sense(at: Occurrence) -> Sense | None:
         return None
     if word.folded == "MAL" and word is at.first and following.word_class in ("noun", "adjective"):  # "mal Sonne"
         return signed_as("MANCHMAL", role=Role.HEDGE)
+    is_in_question = at.first.is_finite and not following.tag.startswith(("CARD", "APPR", "ART", "ADJ"))
+    if (word.folded == "DENN" and previous) or (word.folded == "ETWA" and is_in_question):
+        return UNSIGNED
     if word.folded == "ZU" and following.tag in ("ADJ(D)", "PIAT", "PIS", "ADV"):  # "zu warm"
         return signed_as("ZU", role=Role.DEGREE)
     if word.tag == "PTKZU" or (word.folded in ("JA", "DOCH") and word.tag == "ADV" and previous):

@@ -160,6 +160,8 @@ def _settle_prepositions(phrase: Phrase, before: str, around: Surroundings) -> N
         word = unit.word
         if word.word_class == "preposition" and len(unit.words) == 1 and unit.role == Role.OTHER:
             unit.sense = listed_sense(word, around, role) or signed_as(CONTRACTED.get(word.folded, word.lemma))
+            if not unit.signs and phrase.head.word.tag == "PPER":  # "zu Ihnen" would pass for an object
+                unit.sense = signed_as(word.lemma)
             if before == "NACHT" and role == Role.TIME and word.lemma in ("ZU", "AUF"):
                 unit.sense = signed_as("VOR")
             if word.folded == "AUF" and any(around.forms[form] for form in ("VON", "DREHEN", "BIS")):

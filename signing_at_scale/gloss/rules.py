@@ -123,7 +123,8 @@ def _runs_on(phrases: Sequence[Phrase]) -> bool:
 
 def in_signing_order(clause: Clause) -> list[Phrase]:
     """The phrases of a clause, in the order in which the rules sign them."""
-    if _runs_on(clause.phrases):
+    has_stray_particle = any(unit.word.tag == "PTKVZ" for unit in clause.units)  # "geht um 6 auf und um 19 Uhr unter"
+    if _runs_on(clause.phrases) or (has_stray_particle and not clause.asks):
         return clause.phrases
     opening = clause.phrases[:2] if clause.asks else []
     asked = next((phrase for phrase in opening if any(map(_asks, phrase.units))), None)
