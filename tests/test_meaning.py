@@ -130,6 +130,7 @@ def test_one_other_fact_gives_another_pose(pipeline, facts, frame, name, data):
         ("Wind aus Westen.", "Wind im Westen."),
         ("Es wird um 5 Grad kälter.", "Es wird um 5 Grad kalt."),
         ("5\n20", "25"),
+        ("Die dritte Stunde fällt aus.", "Drei Stunden fallen aus."),
         ("Morgen Schauer.", "Morgen Regen."),
     ],
 )

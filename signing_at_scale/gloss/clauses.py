@@ -151,7 +151,8 @@ def join_particles(clauses: Sequence[Sequence[Word]]) -> list[list[Word]]:
     verb_index = 0
     for clause in clauses:
         joined.append([])
-        if any(word.word_class == "verb" for word in clause):  # only the rest of a list can share the verb before
+        is_rest_of_list = all(word.word_class != "verb" for word in clause) and clause[-1].folded in _PARTICLES
+        if not is_rest_of_list:
             verb = None
         for index, word in enumerate(clause):
             if verb and _is_particle(clause, index, verb):
@@ -170,7 +171,7 @@ def join_particles(clauses: Sequence[Sequence[Word]]) -> list[list[Word]]:
     return [clause for clause in joined if clause]
 
 # %% ../../nbs/api/05_gloss/06_clauses.ipynb #93ba3043
-_ASKED_PRONOUNS = {"DU", "IHR", "ES", "ICH", "ER", "MAN"}
+_ASKED_PRONOUNS = {"DU", "IHR", "ES", "ICH", "ER", "WIR", "MAN", "JEMAND"}
 _ASKED_TAGS = ("ADJ", "N", "PI", "ADV")
 
 

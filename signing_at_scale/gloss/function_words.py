@@ -77,7 +77,7 @@ def full_verb_sense(at: Occurrence) -> Sense | None:
         listed = listed_sense(word, at.around)
         if not is_perfect and (not listed or listed.role == Role.OTHER):
             return signed_as(word.folded)
-    if word.lemma in ("GEHEN", "LAUFEN", "STEHEN") and not word.tag.endswith("(IMP)"):
+    if word.lemma in ("GEHEN", "LAUFEN", "STEHEN", "SITZEN", "KLETTERN") and not word.tag.endswith("(IMP)"):
         has_person = at.beside(*_PEOPLE) or (at.others("NE") and not at.beside("NICHT"))
         if not has_person or at.beside("ES") or at.others("PDS"):
             return signed_as(word.lemma, spelled=True)

@@ -75,7 +75,7 @@ def _dates_clause(times: Sequence[Phrase], before: Sequence[Phrase]) -> bool:
     words = {unit.word.folded for phrase in times for unit in phrase.units}
     is_range = first.preposition == "VON" and "BIS" in words
     is_object = not first.preposition and first.units[0].word.tag in ("ART", "PPOSAT")
-    follows_conjunction = any(phrase.is_conjunction for phrase in before[1:])
+    follows_conjunction = any(phrase.is_conjunction or _first_word(phrase) in ("WIE", "ALS") for phrase in before[1:])
     is_negated = any(unit.negated for phrase in times for unit in phrase.units)
     is_perfect = any(phrase.head.word.lemma == "HABEN" and not phrase.is_signed for phrase in before)
     dates_noun = is_perfect and first.head.word.tag == "ADV" and "MORGEN" in words  # "hat den Termin morgen abgesagt"
@@ -96,7 +96,7 @@ def _time_first(phrases: list[Phrase]) -> list[Phrase]:
     is_one_time = all(phrase.role in (Role.TIME, Role.LINK) for phrase in times)
     if not is_one_time or not _dates_clause(times, phrases[:start]):
         return phrases
-    if start and _first_word(phrases[start - 1]) in ("ERST", "SCHON", "BEREITS", "NOCH", "AUCH"):
+    while start and phrases[start - 1].head.word.folded in ("ERST", "SCHON", "BEREITS", "NOCH", "AUCH"):
         start -= 1
     front = 1 if phrases[0].is_conjunction else 0
     return [*phrases[:front], *phrases[start:stop], *phrases[front:start], *phrases[stop:]]

@@ -174,7 +174,10 @@ def _as_adjective(at: Position) -> str | None:
     if at.word() in ("LIEBE", "LIEBER") and is_address:
         return "ADJ(A)"
     is_breeze = at.word() == "FRISCHER" and any(at.word(offset).endswith("WIND") for offset in range(REACH))
-    if is_breeze or at.word() in _WIND_STRENGTHS:
+    is_comparative = (
+        at.word().endswith("ERE") and at.tag().startswith("V") and at.tag(1) == "NN" and at.word(-1) != "ICH"
+    )
+    if is_breeze or at.word() in _WIND_STRENGTHS or (is_comparative and look_up(at.typed[:-3])):
         return "ADJ(A)"
     lacks_capital = not at.typed.istitle() and at.tag(-1) not in _DETERMINERS
     is_only_adjective = at.word() in ("DICHTER", "KUEHLER") and lacks_capital  # and no poet or radiator

@@ -9,9 +9,11 @@ __all__ = ['LONGEST_PHRASE', 'Signable', 'Unit', 'read_units']
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ..base.spelling import number_signs
 from .function_words import Occurrence, function_word_sense, occurrences
 from .german import Kind
 from .lemmas import german_spelling, number_in
+from .numerals import MONTHS
 from .senses import UNSIGNED, Role, Sense, Signs, find_sense, listed_sense, signed_as
 from .tagging import TITLES, Word, possible_tags
 from .word_formation import compared_sense, compound_sense, negated_stem_sense
@@ -71,12 +73,19 @@ def _name_sense(word: Word, signable: Signable) -> Sense:
     return signed_as(word.folded, spelled=True)
 
 
-def _number_sense(word: Word) -> Sense | None:
+def _number_sense(at: Occurrence, signable: Signable) -> Sense | None:
+    word = at.word
     is_other_word = word.word_class == "verb" or (word.tag == "NN" and word.folded in ("ACHT", "ELF"))
     if word.kind == Kind.WORD and word.folded in _NOT_ALWAYS_NUMBERS and is_other_word:
         return None
     signs = number_in([word.folded], 0)
-    return signed_as(*signs, role=Role.MEASURE) if signs else None
+    if not signs:
+        return None
+    is_date = at.following is None or at.following.folded in (*MONTHS, "BIS", "UND", "ODER")
+    if number_signs(word.folded) or is_date:
+        return signed_as(*signs, role=Role.MEASURE)
+    ordinal = word.folded.rstrip("MNRS")
+    return signed_as(ordinal, role=Role.MEASURE, spelled=ordinal not in signable.glosses)
 
 # %% ../../nbs/api/05_gloss/09_units.ipynb #13081ef3
 def _lemma_sense(word: Word, signable: Signable) -> Sense:
@@ -110,7 +119,7 @@ def _word_sense(at: Occurrence, signable: Signable) -> Sense:
         return signed_as(word.folded, spelled=True)
     if word.tag == "NE" and at.previous and at.previous.folded in TITLES:
         return _name_sense(word, signable)
-    if sense := function_word_sense(at) or _number_sense(word):
+    if sense := function_word_sense(at) or _number_sense(at, signable):
         return sense
     return compared_sense(word, at.following, _content_sense(at, signable))
 
