@@ -6,7 +6,7 @@ The names below load on first use, so importing the package loads neither torch 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "InputError": "base.errors",

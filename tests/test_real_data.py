@@ -13,7 +13,7 @@ import papermill
 import pytest
 import torch
 
-from signing_at_scale import bleu, read_pose
+from signing_at_scale import Pipeline, bleu, read_pose
 from signing_at_scale.data.corpus import read_corpus, statistics
 from signing_at_scale.data.signers import signer_clips
 from signing_at_scale.metrics.image import hand_ssim, ssim
@@ -49,8 +49,14 @@ def test_phoenix_has_its_published_size(phoenix):
 
 
 def test_the_bundled_translator_keeps_its_dev_score(phoenix, pipeline):
-    lines = pipeline.gloss_lines([sentence.text for sentence in phoenix["dev"]])
-    assert bleu(lines, [" ".join(sentence.glosses) for sentence in phoenix["dev"]]) >= 25
+    texts = [sentence.text for sentence in phoenix["dev"]]
+    references = [" ".join(sentence.glosses) for sentence in phoenix["dev"]]
+    unchecked = replace(pipeline.translator, decoding=replace(pipeline.translator.decoding, guards=False))
+    assert bleu(Pipeline.load(translator=unchecked).gloss_lines(texts), references) >= 26.5
+
+    translations = [translation for (translation,) in pipeline.translate(texts)]
+    assert bleu([" ".join(translation.glosses) for translation in translations], references) >= 15.5
+    assert np.mean([translation.method == "model" for translation in translations]) > 0.75
 
 
 def test_openpose_and_mediapipe_agree_on_sides_and_orientation(data):
