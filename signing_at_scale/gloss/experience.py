@@ -6,6 +6,7 @@
 __all__ = ['Experience']
 
 # %% ../../nbs/api/05_gloss/15_experience.ipynb #b31ab451
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,20 +22,33 @@ def _pairs(lemmas: Sequence[str]) -> list[str]:
     return [f"{first} {second}" for first, second in pairwise(["^", *tokens, "$"])]
 
 
+def _without_variant(gloss: str) -> str:
+    return re.sub(r"(?<=[A-Z])\d+[A-Z]?$", "", gloss)
+
+
 @dataclass(frozen=True)
 class Experience:
-    """How many `sentences` there were, the `counts` of those that hold each lemma, and the `pairs` of neighbours."""
+    """The number of `sentences`, the `counts` of those with each lemma, the `pairs` of neighbours, and each word's `usual` gloss."""
 
     sentences: int
     counts: dict[str, int]
     pairs: list[str]
+    usual: dict[str, str]
 
     @classmethod
-    def of(cls, texts: Sequence[Sequence[str]]) -> "Experience":
-        """Count over sentences of lemmas."""
+    def of(cls, texts: Sequence[Sequence[str]], glosses: Sequence[Sequence[str]]) -> "Experience":
+        """Count over sentences of lemmas, and over their glosses."""
         counts = Counter(lemma for text in texts for lemma in set(text))
         pairs = {pair for text in texts for pair in _pairs(text)}
-        return cls(len(texts), dict(sorted(counts.items())), sorted(pairs))
+        usual: dict[str, str] = {}
+        for gloss, _ in Counter(gloss for sentence in glosses for gloss in sentence).most_common():
+            usual.setdefault(_without_variant(gloss), gloss)
+        return cls(len(texts), dict(sorted(counts.items())), sorted(pairs), usual)
+
+    def variant_of(self, name: str) -> str:
+        """A gloss as the corpus writes it. That is never another word."""
+        usual = self.usual.get(name, name)
+        return usual if _without_variant(usual) == name else name
 
     @cached_property
     def _known_pairs(self) -> frozenset[str]:

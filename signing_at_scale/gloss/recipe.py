@@ -162,7 +162,7 @@ def train_translator(
             records.append(run.record())
         training = {"sentences": len(corpus), "recipe": asdict(preset.config), "members": records}
         translator = Translator(
-            models, vocabulary, Experience.of([lemmas_of(words) for words in texts]), preset.decoding, training
+            models, vocabulary, Experience.of([lemmas_of(words) for words in texts], glosses), preset.decoding, training
         )
         if run.accelerator.is_main_process:
             translator.save(path)

@@ -7,7 +7,7 @@ __all__ = ['CONTRACTED', 'Signs', 'UNSIGNED', 'Role', 'Sense', 'signed_as', 'Lis
 
 # %% ../../nbs/api/05_gloss/05_senses.ipynb #6939ee51
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import cache
@@ -51,13 +51,14 @@ class Sense:
         signs = [tuple(read_gloss(token) for token in choice if token != "-") for choice in choices]
         return cls(role, tuple(signs), tuple(map(Gloss, extras)))
 
+    def renamed(self, rename: Callable[[str], str]) -> "Sense":
+        """The sense with another name for each gloss."""
+        choices = [tuple(replace(gloss, name=rename(gloss.name)) for gloss in signs) for signs in self.choices]
+        return replace(self, choices=tuple(dict.fromkeys(choices)))
+
     def of(self, lemma: str) -> "Sense":
         """The sense with "=" filled in."""
-        choices = [
-            tuple(replace(gloss, name=lemma) if gloss.name == "=" else gloss for gloss in signs)
-            for signs in self.choices
-        ]
-        return replace(self, choices=tuple(dict.fromkeys(choices)))
+        return self.renamed(lambda name: lemma if name == "=" else name)
 
 
 def signed_as(*names: str, role: Role = Role.OTHER, spelled: bool = False) -> Sense:

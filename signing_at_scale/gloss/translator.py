@@ -183,8 +183,16 @@ class Translator:
                 draft.repairs += ["words inserted"] if glosses != proposal else []
                 draft.repairs += ["clause by clause"] if len(clauses) < len(draft.clauses) else []
 
+    def _draft(self, tokens: list[Token], signable: Signable) -> Draft:
+        """A sentence analysed, with the corpus's names for the signs that are neither spelled nor the user's own."""
+        clauses = analyse(tokens, signable)
+        for unit in (unit for clause in clauses for unit in clause.units):
+            if not any(gloss.spelled or gloss.name in signable.own for gloss in unit.signs):
+                unit.sense = unit.sense.renamed(self.experience.variant_of)
+        return Draft(tokens, clauses)
+
     def _checked(self, sentences: Sequence[list[Token]], signable: Signable) -> list[Translation]:
-        drafts = [Draft(tokens, analyse(tokens, signable)) for tokens in sentences]
+        drafts = [self._draft(tokens, signable) for tokens in sentences]
         if self.decoding.guards:
             self._propose([(draft, spoken(draft.tokens), draft.clauses) for draft in drafts])
             unsigned = [draft for draft in drafts if not draft.steps and len(draft.clauses) > 1]
