@@ -741,6 +741,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                       'signing_at_scale/gloss/check.py'),
                                               'signing_at_scale.gloss.check.Check.__init__': ( 'api/05_gloss/check.html#check.__init__',
                                                                                                'signing_at_scale/gloss/check.py'),
+                                              'signing_at_scale.gloss.check.Check._can_write': ( 'api/05_gloss/check.html#check._can_write',
+                                                                                                 'signing_at_scale/gloss/check.py'),
                                               'signing_at_scale.gloss.check.Check._is_between_phrases': ( 'api/05_gloss/check.html#check._is_between_phrases',
                                                                                                           'signing_at_scale/gloss/check.py'),
                                               'signing_at_scale.gloss.check.Check._moves': ( 'api/05_gloss/check.html#check._moves',

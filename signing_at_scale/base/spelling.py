@@ -8,7 +8,7 @@ __all__ = ['NEGATIONS', 'NUMBERS', 'ORDINALS', 'VALUES', 'fold', 'split_prefix',
 # %% ../../nbs/api/00_base/06_spelling.ipynb #4e50d844
 import re
 import unicodedata
-
+from functools import lru_cache
 from anyascii import anyascii
 
 _UMLAUTS = str.maketrans({"Ä": "AE", "Ö": "OE", "Ü": "UE", "ẞ": "SS"})
@@ -21,6 +21,7 @@ def _plain(letter: str) -> str:
     return anyascii(letter).upper() if is_latin else letter
 
 
+@lru_cache(maxsize=16384)
 def fold(word: str) -> str:
     """`word` in gloss spelling. Several words are joined by hyphens."""
     word = "-".join(unicodedata.normalize("NFKC", word).upper().translate(_UMLAUTS).split())

@@ -161,18 +161,23 @@ class Check:
                 _orders(clause, self.loose[number], clause.is_forecast and all(map(_states_something, neighbours)))
             )
         self._first_moves: dict[int, list[Move]] = {len(clauses): [(END, State(len(clauses), 0, 0, is_final=True), ())]}
+        self._choices: dict[Slot, list[tuple[Signs, tuple[str, ...]]]] = {}
         self._reached: dict[tuple[str, ...], dict[str, dict[State, Path]]] = {}
 
-    def _writable(self, slot: Slot) -> list[Signs]:
-        choices = filter(None, slot.choices)
-        if self.vocabulary is None:
-            return list(choices)
-        return [signs for signs in choices if all(gloss.name in self.vocabulary for gloss in signs)]
+    def _writable(self, slot: Slot) -> list[tuple[Signs, tuple[str, ...]]]:
+        """The choices that the vocabulary has every gloss of, each with the names of those."""
+        if slot not in self._choices:
+            named = [(signs, tuple(gloss.name for gloss in signs)) for signs in slot.choices if signs]
+            self._choices[slot] = [(signs, names) for signs, names in named if all(map(self._can_write, names))]
+        return self._choices[slot]
+
+    def _can_write(self, name: str) -> bool:
+        return self.vocabulary is None or name in self.vocabulary
 
     def _taking(self, slot: Slot, state: State, path: Path) -> Iterator[Move]:
-        for signs in self._writable(slot):
-            first, *rest = (gloss.name for gloss in signs)
-            yield first, state._replace(pending=tuple(rest)), (*path, (state.clause, (slot.unit, signs)))
+        for signs, names in self._writable(slot):
+            following = State(state.clause, state.order, state.position, state.used, pending=names[1:])
+            yield names[0], following, (*path, (state.clause, (slot.unit, signs)))
 
     def _moves(self, state: State, path: Path) -> Iterator[Move]:
         """Each gloss that may come next, with the state and the path that it leads to."""

@@ -115,6 +115,8 @@ class Joined:
 
     def held(self, numbers: list[int]) -> "Joined":
         """The sequence with a hold near the end of each of these signs."""
+        if not numbers:
+            return self
         last_frames = (self.sequence.starts + self.sequence.lengths - 1)[numbers]
         stops = (self.bounds[1:] - self.bounds[0])[numbers]
         starts = (self.bounds[:-1] - self.bounds[0])[numbers]
