@@ -9,6 +9,7 @@ __all__ = ['NEGATIONS', 'NUMBERS', 'ORDINALS', 'VALUES', 'fold', 'split_prefix',
 import re
 import unicodedata
 from functools import lru_cache
+
 from anyascii import anyascii
 
 _UMLAUTS = str.maketrans({"Ä": "AE", "Ö": "OE", "Ü": "UE", "ẞ": "SS"})
