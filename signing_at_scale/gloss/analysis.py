@@ -175,18 +175,11 @@ def _mark_condition(condition: Clause, consequence: Clause) -> None:
         return
     verb, subject = (unit.words[0] for unit in condition.units[:2])
     then = consequence.units[0].words[0]
-    has_subject = subject.tag in ("PPER", "PRF", "ART", "PPOSAT", "PIS") and subject.folded not in (
-        "MIR",
-        "MICH",
-        "UNS",
-    )
+    is_object = subject.folded in ("MIR", "MICH", "UNS")
+    has_subject = subject.tag in ("PPER", "PRF", "ART", "PPOSAT", "PIS") and not is_object
     is_request = subject.folded == "SIE" and verb.folded.endswith("EN") and verb.lemma not in ("SOLLEN", "HABEN")
-    if (
-        verb.tag.endswith("(FIN)")
-        and has_subject
-        and not is_request
-        and (then.is_finite or then.folded in ("DANN", "SO"))
-    ):
+    has_consequence = then.is_finite or then.folded in ("DANN", "SO")
+    if verb.tag.endswith("(FIN)") and has_subject and has_consequence and not is_request:
         if verb.lemma == "SOLLEN":
             condition.units[0].sense = UNSIGNED
         unwritten = replace(verb, text="", tag="KOUS")

@@ -14,13 +14,12 @@ from ..base.notation import is_question_word
 from .german import Kind
 from .lemmas import german_spelling
 from .senses import Role, find_sense, listings
-from .tagging import Word
+from .tagging import SUBJECTS, Word
 
 # %% ../../nbs/api/05_gloss/06_clauses.ipynb #19d441ba
 _OPENS_CLAUSE = {"ABER", "SONDERN", "DENN", "DOCH"}
 _STARTS_PHRASE = ("APPR", "ART", "ADJ(A)", "PPOSAT", "PDAT", "PIAT", "CARD", "PTKA")
 _JOINS = {"UND", "ODER"}
-_SUBJECTS = {"ICH", "DU", "ER", "ES", "WIR"}
 _CALLS = set("MAMA PAPA OMA OPA SCHATZ HALLO HEY HI SORRY OK OKAY DANKE NE NEIN JA".split())
 _CHAT_OPENINGS = {"BIN", "HAB", "HABE", "MUSS", "WAR"}  # "hab den Bus verpasst" has lost its "ich"
 
@@ -79,7 +78,7 @@ def _seam(words: Sequence[Word], first: int, second: int) -> int | None:
     ]
     if second - 1 in joins:
         return second - 1
-    if between and words[second - 1].folded in _SUBJECTS:
+    if between and words[second - 1].folded in SUBJECTS:
         return second - 2 if second - 2 in joins else second - 1
     if all(word.word_class == "verb" for word in words[second : second + 3]):  # the verb is last, not second
         return next((index for index in joins if index == first + 1 or words[index + 1].tag == "PPER"), None)

@@ -51,6 +51,10 @@ class Sense:
         signs = [tuple(read_gloss(token) for token in choice if token != "-") for choice in choices]
         return cls(role, tuple(signs), tuple(map(Gloss, extras)))
 
+    def always_signed(self) -> "Sense":
+        """The sense without the choice of leaving the word out."""
+        return replace(self, choices=tuple(filter(None, self.choices)))
+
     def renamed(self, rename: Callable[[str], str]) -> "Sense":
         """The sense with another name for each gloss."""
         choices = [tuple(replace(gloss, name=rename(gloss.name)) for gloss in signs) for signs in self.choices]

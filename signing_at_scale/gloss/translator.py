@@ -38,9 +38,8 @@ from ..nn.transformer import Size
 MAX_CHARACTERS = 100_000  # of one text
 MAX_CHECKED_WORDS = 60  # that the model takes at once
 MAX_UNCHECKED_WORDS = 240
-FILLER_COST = (
-    2.0  # in nats. Without it, the search would put off an unlikely fact with one likely filler after another.
-)
+# Without a cost, the search would put off an unlikely fact with one likely filler after another.
+FILLER_COST = 2.0  # nats
 MIN_FAMILIARITY = 0.2
 MIN_FAMILIARITY_OFF_TOPIC = 0.8
 
@@ -193,11 +192,10 @@ class Translator:
 
     def _checked(self, sentences: Sequence[list[Token]], signable: Signable) -> list[Translation]:
         drafts = [self._draft(tokens, signable) for tokens in sentences]
-        if self.decoding.guards:
-            self._propose([(draft, spoken(draft.tokens), draft.clauses) for draft in drafts])
-            unsigned = [draft for draft in drafts if not draft.steps and len(draft.clauses) > 1]
-            clauses = [(draft, clause) for draft in unsigned for clause in draft.clauses if _speaks_of_weather(clause)]
-            self._propose([(draft, _words_of(clause), [clause]) for draft, clause in clauses])
+        self._propose([(draft, spoken(draft.tokens), draft.clauses) for draft in drafts])
+        unsigned = [draft for draft in drafts if not draft.steps and len(draft.clauses) > 1]
+        clauses = [(draft, clause) for draft in unsigned for clause in draft.clauses if _speaks_of_weather(clause)]
+        self._propose([(draft, _words_of(clause), [clause]) for draft, clause in clauses])
         return [draft.finish() for draft in drafts]
 
     def _unchecked(self, sentences: Sequence[list[Token]], signable: Signable) -> list[Translation]:
@@ -210,7 +208,7 @@ class Translator:
             if fit:
                 translations.append(Translation(" ".join(words), list(map(Gloss, next(decoded))), "model"))
             else:
-                translations += self._checked([tokens], signable)
+                translations.append(self._draft(tokens, signable).finish())
         return translations
 
     def translate(

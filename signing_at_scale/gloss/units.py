@@ -7,7 +7,7 @@ __all__ = ['LONGEST_PHRASE', 'Signable', 'Unit', 'read_units']
 
 # %% ../../nbs/api/05_gloss/09_units.ipynb #29b167e2
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..base.spelling import number_signs
 from .function_words import Occurrence, function_word_sense, occurrences
@@ -57,7 +57,7 @@ class Unit:
     def make_fact(self) -> None:
         """Forbid leaving it out, if the rules sign it."""
         if self.signs:
-            self.sense = replace(self.sense, choices=tuple(filter(None, self.sense.choices)))
+            self.sense = self.sense.always_signed()
 
 # %% ../../nbs/api/05_gloss/09_units.ipynb #dd0a89bd
 _NOT_ALWAYS_NUMBERS = {"SIEBEN", "ACHT", "ELF", "ACHTE", "ACHTEN"}

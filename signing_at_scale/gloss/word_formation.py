@@ -102,6 +102,5 @@ def compared_sense(word: Word, following: Word | None, plain: Sense) -> Sense:
     stands_before_noun = word.tag == "ADJ(A)" and not (following and following.folded == "ALS")
     form = stem if stands_before_noun or not word.folded.endswith("ER") else word.folded
     if form.endswith("ER") and len(form) > len(word.lemma):
-        always_signed = replace(plain, choices=tuple(filter(None, plain.choices)))
-        return one_after_another(signed_as("MEHR"), always_signed, role=role)
+        return one_after_another(signed_as("MEHR"), plain.always_signed(), role=role)
     return plain

@@ -86,7 +86,7 @@ class Dictionary:
     def __init__(self, lexicons: Sequence[Lexicon]) -> None:
         self.lexicons = list(lexicons)
         self.resolve = lru_cache(maxsize=384)(self._resolve)
-        self.spell = lru_cache(maxsize=64)(self._spell)
+        self.spell = lru_cache(maxsize=64)(self._spell_parts)
 
     def takes(self, gloss: str) -> list[tuple[Lexicon, Entry]]:
         """Every take of a gloss, in the order that `GLOSS#n` counts."""
@@ -144,18 +144,18 @@ class Dictionary:
             return self._all(
                 [re.sub(r"^(\d+)[,.](\d+)$", r"\1-KOMMA-\2", word)] if re.fullmatch(r"\d+[,.]\d+", word) else parts
             )
-        return self._spelled(word)
+        return self._spell_letters(word)
 
-    def _spell(self, word: str) -> list[Sign]:
+    def _spell_parts(self, word: str) -> list[Sign]:
         """A word in the manual alphabet, part by part. Its digits take their signs."""
         parts = [
-            self.resolve(part) if part.isdecimal() else self._spelled(part)
+            self.resolve(part) if part.isdecimal() else self._spell_letters(part)
             for part in re.findall(r"\d+|[^\W\d_]+", word)
         ]
         return [sign for signs in parts for sign in signs] if all(parts) else []
 
     @staticmethod
-    def _spelled(word: str) -> list[Sign]:
+    def _spell_letters(word: str) -> list[Sign]:
         letters = word.replace("+", "")
         if not can_spell(letters):
             letters = fold(letters)
