@@ -35,6 +35,8 @@ class Sign:
     language: str
     spelled: bool = False
     slowed: bool = False  # to dictionary pace, after it was cut from a sentence
+    made_by_rule: bool = False  # no signer was recorded making it
+    stands_in_for: str = ""  # the gloss that was asked for, if this is another word's sign
 
     @classmethod
     def stand_in(cls, gloss: str) -> "Sign":
