@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise, takewhile
 
 from ..base.spelling import NEGATIONS
+from ..base.words import word_table
 from .clauses import asking_clauses, join_particles, split_clauses
 from .german import Kind, Token
 from .phrases import Phrase, read_phrases
@@ -141,6 +142,16 @@ def _is_about_weather(clause: Clause) -> bool:
     return not is_about_us or verbs <= _FORECASTERS_VERBS
 
 
+def _spell_other_senses(clause: Clause, signable: Signable) -> None:
+    """The forecasts' sign for a fresh wind does not serve fresh bread."""
+    words = word_table().only_in_forecasts.difference(signable.own)
+    if clause.is_forecast or any(unit.word.lemma.endswith(("WIND", "WEHEN")) for unit in clause.units):
+        return
+    for unit in clause.units:
+        if unit.word.lemma in words:
+            unit.sense = unit.sense.spelling(unit.word.lemma)
+
+
 def _settle_choices(clause: Clause, has_negation: bool) -> None:
     clause.is_forecast = _is_about_weather(clause)
     is_terse = sum(unit.is_fact for unit in clause.units) <= 1  # in "Der Regen bleibt", the verb is the point
@@ -243,4 +254,5 @@ def analyse(tokens: Sequence[Token], signable: Signable) -> list[Clause]:
     for clause in clauses:
         _mark_request(clause)
         _settle_choices(clause, has_negation)
+        _spell_other_senses(clause, signable)
     return clauses

@@ -87,6 +87,22 @@ def full_verb_sense(at: Occurrence) -> Sense | None:
 _REFLEXIVES = {"MICH": "ICH", "MIR": "ICH", "DICH": "DU", "DIR": "DU", "UNS": "WIR", "EUCH": "IHR"}
 _POSSESSIVES = {"MEIN": "MEIN", "DEIN": "DEIN", "SEIN": "SEIN", "UNSER": "UNSER", "EU": "EUER", "IHR": "IHR"}
 _DATIVES = {"MIR", "DIR", "IHM", "UNS", "EUCH", "IHNEN"}
+_SINGULAR_ENDINGS = (
+    "T",
+    "TE",
+    "KANN",
+    "WILL",
+    "SOLL",
+    "MUSS",
+    "DARF",
+    "MAG",
+    "WEISS",
+    "WIRD",
+    "WAR",
+    "WURDE",
+    "KAM",
+    "GING",
+)
 _INDEFINITES = {"WAS": "ETWAS", "WER": "JEMAND"}
 
 
@@ -107,21 +123,40 @@ def _is_only_affected(at: Occurrence) -> bool:
     return bool(is_passive or (at.beside("SEIN") and not has_full_verb and at.others("NN", "NE", "PDS")))
 
 
+def _polite_or_third_person(word: Word, polite: str, third_person: str, unclear: str) -> Sense:
+    """DGS has no polite form, so "Sie" points at the viewer and "sie" aside. If nothing tells them apart, the word is spelled."""
+    if not word.case_tells:
+        return signed_as(unclear, spelled=True)
+    return signed_as(polite if word.text.istitle() else third_person)
+
+
+def _is_she(at: Occurrence) -> bool:
+    """Whether "sie" is the subject of a verb in the singular."""
+    verbs = [word for word in (at.previous, at.following) if word and word.is_finite]
+    has_other_subject = at.beside(*NOMINATIVES, "ES", "MAN", "WER") or (
+        at.word is not at.first and at.others("NN", "NE", "PDS")
+    )
+    return not has_other_subject and any(word.folded.split("-")[0].endswith(_SINGULAR_ENDINGS) for word in verbs)
+
+
 def pronoun_sense(at: Occurrence) -> Sense | None:
     word = at.word
     if word.word_class == "possessive":
         owner = next((gloss for stem, gloss in _POSSESSIVES.items() if word.folded.startswith(stem)), word.lemma)
-        is_polite = owner == "IHR" and word.text.istitle() and word is not at.first
-        return signed_as("DEIN") if is_polite else signed_as(owner, spelled=owner == "IHR")
+        return _polite_or_third_person(word, "DEIN", "IHRE", unclear="IHR") if owner == "IHR" else signed_as(owner)
     if word.word_class != "other":
         return None
-    if word.folded == "IHR":
-        return signed_as("IHR", spelled=not _is_subject_ihr(at))
     after_preposition = at.previous is not None and at.previous.word_class == "preposition"
+    if word.folded == "IHR":
+        return signed_as("SIE") if after_preposition else signed_as("IHR", spelled=not _is_subject_ihr(at))
+    if word.folded == "SIE" and not word.case_tells and _is_she(at):
+        return signed_as("SIE")
     if word.folded in _REFLEXIVES and at.beside(_REFLEXIVES[word.folded]) and not after_preposition:
         return UNSIGNED
     if word.folded in _DATIVES and not after_preposition and _is_only_affected(at):
         return signed_as(word.folded, spelled=True)
+    if word.folded in ("SIE", "IHNEN"):
+        return _polite_or_third_person(word, "DU", "SIE", unclear="SIE")
     if word.folded in _INDEFINITES and at.first.is_finite:  # "Möchtest du was trinken?"
         return signed_as(_INDEFINITES[word.folded])
     if word.folded == "UNS":

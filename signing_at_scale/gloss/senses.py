@@ -60,6 +60,14 @@ class Sense:
         choices = [tuple(replace(gloss, name=rename(gloss.name)) for gloss in signs) for signs in self.choices]
         return replace(self, choices=tuple(dict.fromkeys(choices)))
 
+    def spelling(self, name: str) -> "Sense":
+        """The sense with this gloss spelled, wherever it occurs."""
+        choices = [
+            tuple(replace(gloss, spelled=gloss.spelled or gloss.name == name) for gloss in signs)
+            for signs in self.choices
+        ]
+        return replace(self, choices=tuple(choices))
+
     def of(self, lemma: str) -> "Sense":
         """The sense with "=" filled in."""
         return self.renamed(lambda name: lemma if name == "=" else name)

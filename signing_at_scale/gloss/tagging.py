@@ -40,6 +40,7 @@ class Word:
     kind: Kind
     lemma: str
     tag: str
+    case_tells: bool = False  # its capital, or the lack of one, was the writer's choice: "Sie" is not "sie"
 
     @cached_property
     def folded(self) -> str:
@@ -295,5 +296,7 @@ def tag_sentence(tokens: Sequence[Token]) -> list[Word]:
         tags[index] = _FIXED_TAGS.get(token.kind) or _corrected(Position(shown, tags, index, cased))
         is_whole = len(token.text) <= LONGEST_WORD and token.kind in (Kind.WORD, Kind.NUMERAL)
         lemma = lemma_as(shown[index], tags[index]) if is_whole else fold(token.text)
-        words.append(Word(token.text, token.kind, lemma, tags[index]))
+        is_inside = index > 0 and (tokens[index - 1].kind != Kind.MARK or tokens[index - 1].text == ",")
+        case_tells = cased and is_inside and not token.text.isupper()
+        words.append(Word(token.text, token.kind, lemma, tags[index], case_tells))
     return words

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..base.spelling import number_signs
+from ..base.words import word_table
 from .function_words import Occurrence, function_word_sense, occurrences
 from .german import Kind
 from .lemmas import german_spelling, number_in
@@ -67,8 +68,11 @@ def _can_only_be_name(word: Word) -> bool:
     return possible_tags(word.text) == {"NE"} or not german_spelling(word.folded)
 
 
-def _name_sense(word: Word, signable: Signable) -> Sense:
-    if word.folded in signable.glosses and _can_only_be_name(word):
+def _name_sense(at: Occurrence, signable: Signable) -> Sense:
+    word = at.word
+    is_surname = at.previous is not None and (at.previous.folded in TITLES or at.previous.tag == "NE")
+    is_signed_name = word.folded in word_table().names or _can_only_be_name(word)
+    if word.folded in signable.glosses and is_signed_name and not is_surname:
         return signed_as(signable.glosses[word.folded])
     return signed_as(word.folded, spelled=True)
 
@@ -91,7 +95,8 @@ def _number_sense(at: Occurrence, signable: Signable) -> Sense | None:
 def _lemma_sense(word: Word, signable: Signable) -> Sense:
     if word.lemma in signable.glosses:
         return signed_as(signable.glosses[word.lemma])
-    if word.word_class == "noun" and word.folded in signable.glosses:  # a sign that is listed in the plural
+    may_be_plural = word.word_class == word_table().classes.get(word.folded, "noun") == "noun"
+    if may_be_plural and word.folded in signable.glosses:  # a sign that is listed in the plural
         return signed_as(signable.glosses[word.folded])
     return signed_as(word.lemma, spelled="-" in word.lemma)
 
@@ -99,6 +104,8 @@ def _lemma_sense(word: Word, signable: Signable) -> Sense:
 def _content_sense(at: Occurrence, signable: Signable) -> Sense:
     word = at.word
     sense = listed_sense(word, at.around)
+    if sense and sense.role == Role.PLACE and "-" in word.folded and word.folded in signable.glosses:
+        return signed_as(word.folded, role=Role.PLACE)  # Baden-Württemberg, which the table would spell
     if sense and not (word.tag == "NE" and sense.role == Role.LINK):  # the river Oder
         return sense
     if not at.beside("NICHT", "NIE", "KEIN", "KAUM", "NIRGENDS") and (
@@ -108,7 +115,18 @@ def _content_sense(at: Occurrence, signable: Signable) -> Sense:
     may_be_compound = word.word_class in ("noun", "adjective") and word.lemma not in signable.glosses
     if may_be_compound and (sense := compound_sense(word.lemma)):
         return sense
-    return _name_sense(word, signable) if word.tag == "NE" else _lemma_sense(word, signable)
+    return _name_sense(at, signable) if word.tag == "NE" else _lemma_sense(word, signable)
+
+
+def _without_namesake(word: Word, sense: Sense) -> Sense:
+    """The sense, spelled if the sign of that name is for a word of another class: "der Rasen" and "rasen"."""
+    names = [gloss.name for gloss in sense.choices[0]]
+    if names not in ([word.lemma], [word.folded]):
+        return sense
+    word_class = word.word_class if word.word_class in ("noun", "verb") else "other"
+    if word_table().classes.get(names[0], word_class) == word_class:
+        return sense
+    return sense.spelling(names[0])
 
 
 def _word_sense(at: Occurrence, signable: Signable) -> Sense:
@@ -118,10 +136,10 @@ def _word_sense(at: Occurrence, signable: Signable) -> Sense:
     if word.kind == Kind.LITERAL:
         return signed_as(word.folded, spelled=True)
     if word.tag == "NE" and at.previous and at.previous.folded in TITLES:
-        return _name_sense(word, signable)
+        return _name_sense(at, signable)
     if sense := function_word_sense(at) or _number_sense(at, signable):
-        return sense
-    return compared_sense(word, at.following, _content_sense(at, signable))
+        return _without_namesake(word, sense)
+    return compared_sense(word, at.following, _without_namesake(word, _content_sense(at, signable)))
 
 # %% ../../nbs/api/05_gloss/09_units.ipynb #5ac872bf
 LONGEST_PHRASE = 5  # words

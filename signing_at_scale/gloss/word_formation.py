@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from itertools import product
 
 from ..base.notation import Gloss
+from ..base.words import word_table
 from .lemmas import split_compound
 from .senses import Role, Sense, find_sense, listings, signed_as
 from .tagging import Word
@@ -63,7 +64,9 @@ def _negated(negator: str, sense: Sense) -> Sense:
 
 
 def negated_stem_sense(word: Word, has_sign: Container[str]) -> Sense | None:
-    """The sense of "frostfrei", "wolkenlos" or "unmöglich"."""
+    """The sense of "frostfrei", "wolkenlos" or "unmöglich", but not of "unheimlich" or "vogelfrei"."""
+    if word.lemma in word_table().opaque:
+        return None
     for form, suffix in product((word.lemma, word.folded), ("FREI", "LOS")):
         if form.endswith(suffix):
             stem = form.removesuffix(suffix)
@@ -71,14 +74,14 @@ def negated_stem_sense(word: Word, has_sign: Container[str]) -> Sense | None:
             sense = compound_sense(stem) or _parts().get(unlinked if len(stem) - len(unlinked) <= 2 else "")
             if sense and sense.role == Role.WEATHER:
                 return _negated("KEIN", sense)
-            if suffix == "FREI" and stem in has_sign:
+            if suffix == "FREI" and stem in has_sign and word.lemma not in has_sign:
                 return _negated("KEIN", signed_as(stem))
     if word.word_class == "adjective" and word.lemma.startswith("UN"):
         stem = word.lemma.removeprefix("UN")
         sense = find_sense([stem], ["adjective"])
         if sense and sense.role in (Role.WEATHER, Role.HEDGE):
             return _negated("NICHT", sense)
-        if not sense and stem in has_sign:
+        if not sense and stem in has_sign and word.lemma not in has_sign:
             return _negated("NICHT", signed_as(stem))
     return None
 

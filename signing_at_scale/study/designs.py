@@ -15,6 +15,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.spelling import fold
+from ..base.words import word_table
 from ..baselines.painters import paint_video
 from ..baselines.producers import PRODUCERS, PoseBaseline
 from ..data.corpus import Sentence
@@ -132,14 +133,20 @@ def _meanings(signed: Signed, dictionary: Dictionary) -> list[list[str]]:
     return [words for words in meanings if words]
 
 
+def _with_synonyms(words: Sequence[str]) -> set[str]:
+    """The words in gloss spelling, and those whose signs could stand in for them."""
+    folded = set(map(fold, words))
+    return folded.union(*(word_table().stand_ins.get(word, []) for word in folded))
+
+
 def _absent_words(candidates: Sequence[list[str]], in_video: Sequence[str]) -> list[str]:
     """The usual words of the first five candidates that mean nothing in the video, nor the same as each other."""
-    taken = set(map(fold, in_video))
+    taken = _with_synonyms(in_video)
     absent = []
     for words in candidates:
         if words and taken.isdisjoint(map(fold, words)):
             absent.append(words[0])
-            taken.update(map(fold, words))
+            taken |= _with_synonyms(words)
         if len(absent) == SIGNS_ASKED:
             return absent
     raise InputError("The recognition study needs five signs in the dictionary that a sentence does not show.")

@@ -11,7 +11,7 @@ import re
 import simplemma
 
 from ..base.spelling import split_prefix
-from ..motion.lexicon import DGS, Entry
+from ..motion.lexicon import DGS, SET_ASIDE, Entry
 
 # %% ../../nbs/api/11_study/07_words.ipynb #540ec97e
 _UMLAUTS = {"AE": "Ä", "OE": "Ö", "UE": "Ü"}
@@ -42,6 +42,6 @@ def words_for(entry: Entry) -> list[str]:
     if entry.words:
         return [word for word in map(_word_in, entry.words) if word]
     word = _word_in(entry.gloss)
-    if not word or "-" in word:
+    if not word or "-" in word or word.endswith(SET_ASIDE):
         return []
     return [with_umlauts(word) if entry.language == DGS else word]
