@@ -49,7 +49,7 @@ def _predict(model: FSNet, signs: Sequence[Sign]) -> tuple[list[np.ndarray], np.
     return keep, np.where(batch["tokens"][0].numpy() == UNKNOWN, np.sqrt(timed * kept), timed)
 
 
-def timing(model: FSNet, signs: Sequence[Sign]) -> tuple[np.ndarray, np.ndarray]:
+def timing(model: FSNet, signs: Sequence[Sign], speed: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
     """The probability of keeping each frame of the interpolated sequence, and the frames that each sign gets."""
     keep, durations, stride = list[np.ndarray](), list[float](), WINDOW if len(signs) <= WINDOW else WINDOW - 4
     for start in range(0, len(signs), stride):
@@ -60,10 +60,10 @@ def timing(model: FSNet, signs: Sequence[Sign]) -> tuple[np.ndarray, np.ndarray]
     owned, lengths = np.array([len(part) for part in keep]), np.array([len(sign.points) for sign in signs])
     unknown = model.tokens([sign.gloss for sign in signs]).numpy() == UNKNOWN
     floors = np.maximum(SHORTEST, lengths / np.where([sign.slowed for sign in signs], np.inf, np.where(unknown, 2, 3)))
-    counts = np.maximum(np.minimum(durations, owned), floors).round().astype(int)
+    counts = np.maximum(np.maximum(np.minimum(durations, owned), floors) / speed, SHORTEST).round().astype(int)
     spelled = np.array([sign.spelled for sign in signs])
     keep = [np.ones_like(part) if fixed else part for part, fixed in zip(keep, spelled)]
-    return np.concatenate(keep), np.where(spelled, owned, counts)
+    return np.concatenate(keep), np.where(spelled, (owned / speed).round().astype(int), counts)
 
 # %% ../../nbs/api/06_motion/08_producer.ipynb #3dc9a05b
 def _firmness(sequence: Interpolated, times: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -134,7 +134,7 @@ class Joined:
         return alignment_matrix(self.times, len(self.sequence.owners))
 
 
-def join(signs: Sequence[Sign], method: str = "fsnet", model: FSNet | None = None) -> Joined:
+def join(signs: Sequence[Sign], method: str = "fsnet", model: FSNet | None = None, speed: float = 1.0) -> Joined:
     """One continuous sequence from signs. A model without the duration head selects whole frames, as in the paper."""
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
@@ -142,7 +142,7 @@ def join(signs: Sequence[Sign], method: str = "fsnet", model: FSNet | None = Non
         sequence = Interpolated(signs, 0) if method == "concatenate" else Interpolated(signs)
         return Joined(sequence, np.arange(len(sequence.owners), dtype=float), sequence.bounds)
     assert model is not None
-    sequence, (keep, counts) = Interpolated(signs, model.config.gap), timing(model, signs)
+    sequence, (keep, counts) = Interpolated(signs, model.config.gap), timing(model, signs, speed)
     times, bounds = select(keep, sequence.bounds, counts), np.r_[0, counts.cumsum()]
     return (
         Joined(sequence, times, bounds + REST_FRAMES, blended=True)
@@ -176,13 +176,13 @@ def _check_length(frames: int) -> None:
 
 
 def _join_sentence(
-    glosses: Sequence[Gloss], found: Sequence[Sequence[Sign]], method: str, model: FSNet | None
+    glosses: Sequence[Gloss], found: Sequence[Sequence[Sign]], method: str, model: FSNet | None, speed: float
 ) -> tuple[Joined, np.ndarray]:
     """The signs that were `found` for each gloss, joined with their holds and markers, and the number of each gloss's first."""
     signs = [sign for parts in found for sign in parts]
     firsts = np.cumsum([0, *map(len, found)])
     clause_ends = {stop - 1 for gloss, stop in zip(glosses, firsts[1:]) if gloss.ending and 0 < stop < len(signs)}
-    joined = join(signs, method, model).held(sorted(clause_ends))
+    joined = join(signs, method, model, speed).held(sorted(clause_ends))
     return replace(joined, markers=marker_spans(glosses, joined.bounds[firsts].tolist())), firsts
 
 
@@ -197,6 +197,7 @@ class Production:
         dictionary: Dictionary,
         method: str = "fsnet",
         model: FSNet | None = None,
+        speed: float = 1.0,
     ) -> None:
         self.signs: list[dict[str, Any]] = []
         self._starts = [0]
@@ -204,13 +205,13 @@ class Production:
         self._timed: list[tuple[Sequence[Gloss], int, Joined]] = []  # without their signs, which may be large
         _check_length(SHORTEST * sum(map(len, sentences)))
         for glosses in sentences:
-            self._add(glosses, method, model)
+            self._add(glosses, method, model, speed)
         if not self._timed:
             missing = ", ".join(line["gloss"] for line in self.signs[:5])
             cause = f": no sign or spelling exists for {missing}" if missing else ""
             raise InputError(f"There is nothing to sign{cause}.")
 
-    def _add(self, glosses: Sequence[Gloss], method: str, model: FSNet | None) -> None:
+    def _add(self, glosses: Sequence[Gloss], method: str, model: FSNet | None, speed: float) -> None:
         start = len(self)
         found = []
         at_dictionary_pace = 0
@@ -221,7 +222,7 @@ class Production:
         if not any(found):
             self.signs += [_describe(gloss.name, [], [start]) for gloss in glosses]
             return
-        joined, firsts = _join_sentence(glosses, found, method, model)
+        joined, firsts = _join_sentence(glosses, found, method, model, speed)
         self._timed.append((glosses, joined.sequence.gap, replace(joined, sequence=Interpolated([]))))
         self._starts.append(start + len(joined))
         _check_length(len(self))
