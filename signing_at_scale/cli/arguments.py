@@ -130,6 +130,9 @@ def _add_lexicons(commands: Any) -> None:
         parser.add_argument("--workers", type=_positive, help="processes (default: one for each core)")
     listing = _command(lexicon, "list", "Show the signs of a lexicon, and their takes.", "lexicons:listing")
     listing.add_argument("lexicon", nargs="?", type=Path, metavar="DIR", help="default: the bundled lexicons")
+    listing.add_argument(
+        "--search", metavar="TEXT", help="only signs whose gloss or words contain TEXT; * and ? match whole words"
+    )
     _json(listing)
 
 # %% ../../nbs/api/14_cli/01_arguments.ipynb #4764d352
