@@ -27,6 +27,13 @@ def _positive(text: str) -> int:
     return int(text)
 
 
+def _speed(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))  # German writes 0,75
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number from 0.5 to 2") from None
+
+
 def _command(commands: Any, name: str, summary: str, handler: str | None = None) -> Any:
     """Add a command that `handler`, written module:function, carries out. Without one, return its subcommands."""
     parser = commands.add_parser(name, help=summary, description=summary)
@@ -66,7 +73,12 @@ def _device(parser: ArgumentParser) -> None:
 # %% ../../nbs/api/14_cli/01_arguments.ipynb #bf842ae3
 def _rendering(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", required=True, type=Path, metavar="OUT", help="an .mp4, .gif, .pose, .skels or .pt file"
+        "-o",
+        "--output",
+        required=True,
+        type=Path,
+        metavar="OUT",
+        help="an .mp4, .webm, .gif, .pose, .skels or .pt file",
     )
     parser.add_argument("--skeleton", action="store_true", help="draw the skeleton, not a person")
     parser.add_argument(
@@ -74,6 +86,9 @@ def _rendering(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--no-label", dest="label", action="store_false", help="leave out the visible label; the metadata keeps it"
+    )
+    parser.add_argument(
+        "--background", metavar="COLOUR|transparent", help="such as white or '#1e3a5f'; transparent needs .webm"
     )
     _painting(parser)
 
@@ -89,7 +104,13 @@ def _painting(parser: ArgumentParser) -> None:
 # %% ../../nbs/api/14_cli/01_arguments.ipynb #a33f50aa
 def _add_signing(commands: Any) -> None:
     sign = _command(commands, "sign", "Turn German text into a signing video or pose.", "signing:sign")
-    sign.add_argument("text", metavar="TEXT", help='German text, or "-" for standard input')
+    sign.add_argument(
+        "text", metavar="TEXT|FILE", help='German text, a .txt, .srt or .vtt file, or "-" for standard input'
+    )
+    sign.add_argument("--speed", type=_speed, default=1.0, metavar="FACTOR", help="from 0.5 to 2 (default: 1)")
+    sign.add_argument(
+        "--captions", action="store_true", help="show the sentence and the current gloss below the picture"
+    )
     sign.add_argument("--glosses", action="store_true", help="TEXT is glosses; GLOSS#2 picks a second take")
     for add in (_joining, _rendering, _translation, _json):
         add(sign)

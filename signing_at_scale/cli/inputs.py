@@ -49,7 +49,18 @@ def _video_files(source: Path | None) -> Iterator[Path]:
     return (file for file in files_at(source) if file == source or file.suffix != ".safetensors")
 
 # %% ../../nbs/api/14_cli/10_inputs.ipynb #0872d8c2
-_PATH_OPTIONS = ("pose", "style", "translator", "fsnet", "signgan", "baseline", "start", "texts", "introduction")
+_PATH_OPTIONS = (
+    "text",
+    "pose",
+    "style",
+    "translator",
+    "fsnet",
+    "signgan",
+    "baseline",
+    "start",
+    "texts",
+    "introduction",
+)
 
 
 def inputs_of(options: Namespace) -> Iterator[Path]:
@@ -57,6 +68,8 @@ def inputs_of(options: Namespace) -> Iterator[Path]:
     given = vars(options)
     for name in _PATH_OPTIONS:
         values = given.get(name) or []
+        if name == "text" and values and not os.path.isfile(values):  # noqa: PTH113, as Path fails on a long sentence
+            continue
         for path in map(Path, values if isinstance(values, list) else [values]):
             # Only a pose may be a folder, of OpenPose files.
             yield from path.glob("*.json") if path.is_dir() else [path]

@@ -7,18 +7,21 @@ __all__ = ['sign', 'translating_pipeline', 'translate', 'render']
 
 # %% ../../nbs/api/14_cli/03_signing.ipynb #c319b34d
 import json
+import os
 import sys
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
 from ..base.files import decode, lines_of, read_text
+from ..base.subtitles import TEXT_SUFFIXES, is_subtitles, read_limited, read_script
 from .main import note
 from ..gloss.translator import Translation
-from ..motion.lexicon import DGS, UNDETERMINED
-from ..pipeline import Pipeline, check_output
+from ..pipeline import Pipeline, Signed, check_output
 from ..pose.formats import read_pose
+from ..reporting import origin_of
 from ..video.renderer import UNSEEN_STYLE
 
 # %% ../../nbs/api/14_cli/03_signing.ipynb #26399e1a
@@ -31,35 +34,66 @@ def _how(translation: Translation) -> str:
     return ", ".join(parts)
 
 
-def _origin(line: dict[str, Any]) -> str:
-    if "parts" in line:
-        return " + ".join(f"{part['gloss']} ({_origin(part)})" for part in line["parts"])
-    if line["source"] != "lexicon":
-        return "fingerspelled" if line["source"] == "fingerspelled" else "MISSING: it has no sign and cannot be spelled"
-    return f"from {line['lexicon']}" + {DGS: "", UNDETERMINED: ", language not stated"}.get(
-        line["language"], ", not DGS"
-    )
+def _timing(fields: dict[str, Any], speed: float) -> str:
+    """When a sentence of subtitles was due, and what it took to sign it then."""
+    minutes, seconds = divmod(round(fields["cue"]["start"], 1), 60)
+    parts = [f"at {minutes:.0f}:{seconds:04.1f}"]
+    if fields["speed"] and fields["speed"] > round(speed, 2):
+        parts.append(f"sped up to {fields['speed']:g}")
+    if fields["delay"]:
+        parts.append(f"starts {fields['delay']:.2f} s late")
+    if fields["late"]:
+        parts.append(f"ends {fields['late']:.2f} s late")
+    return ", ".join(parts)
+
+
+def _explain(signed: Signed, speed: float) -> None:
+    report = signed.report
+    for translation, fields in zip(signed.translations, report["sentences"]):
+        timing = f"; {_timing(fields, speed)}" if "cue" in fields else ""
+        note(f"{translation.text} -> {translation.notation} ({_how(translation)}{timing})")
+    for line in dict.fromkeys(f"  {line['gloss']}: {origin_of(line)}" for line in report["signs"]):
+        note(line)
+    if signed.descriptions:
+        note(f"Not signed, as they describe sounds: {', '.join(signed.descriptions)}")
+    if report.get("late"):
+        late = sum(fields["late"] > 0 for fields in report["sentences"])
+        note(f"{late} of {len(report['sentences'])} sentence(s) end late, by up to {report['late']:.2f} s.")
+
+# %% ../../nbs/api/14_cli/03_signing.ipynb #87c39f38
+def _read(argument: str) -> tuple[str, str]:
+    """The text that the argument of `sign` stands for, and what errors call it."""
+    if argument == "-":
+        return read_limited(sys.stdin.buffer, "Standard input"), "Standard input"
+    is_file = os.path.isfile(argument)  # noqa: PTH113, as Path fails on a long sentence
+    if is_file and Path(argument).suffix:
+        return read_script(argument), argument
+    if argument.lower().endswith(TEXT_SUFFIXES):
+        raise InputError(f"There is no file {argument[-200:]}. To sign that as a sentence, end it with a full stop.")
+    return argument, "The text"
 
 
 def _video_options(pipeline: Pipeline, options: Namespace) -> dict[str, Any]:
     if options.style and options.style not in pipeline.renderer.styles:
         pipeline.renderer.style(options.style)  # an unreadable image fails before any work
         note(UNSEEN_STYLE)
-    return {name: getattr(options, name) for name in ("style", "size", "skeleton", "retarget", "label")}
+    return {name: getattr(options, name) for name in ("style", "size", "skeleton", "retarget", "label", "background")}
 
 
 def sign(options: Namespace) -> None:
     """Text or glosses to a video or pose file."""
-    check_output(options.output)
-    text = decode(sys.stdin.buffer.read(), "Standard input") if options.text == "-" else options.text
+    check_output(options.output, options.background, options.captions)
+    text, source = _read(options.text)
+    if options.glosses and is_subtitles(text):
+        raise InputError(f"{source} holds subtitles, and --glosses takes only a plain list of glosses.")
     pipeline = Pipeline.load(options.lexicon, options.device, options.translator, options.fsnet, options.signgan)
-    signed = (pipeline.sign_glosses if options.glosses else pipeline.sign)(text, options.method)
+    if options.glosses:
+        signed = pipeline.sign_glosses(text, options.method, options.speed)
+    else:
+        signed = pipeline.sign(text, options.method, options.speed, source)
     video = _video_options(pipeline, options)
-    for translation in signed.translations:
-        note(f"{translation.text} -> {translation.notation} ({_how(translation)})")
-    for line in dict.fromkeys(f"  {line['gloss']}: {_origin(line)}" for line in signed.report["signs"]):
-        note(line)
-    signed.save(options.output, **video)
+    _explain(signed, options.speed)
+    signed.save(options.output, captions=options.captions, **video)
     note(f"Wrote {options.output}")
     if options.json:
         print(json.dumps(signed.report))
@@ -97,7 +131,7 @@ def translate(options: Namespace) -> None:
 
 def render(options: Namespace) -> None:
     """A pose file to a video."""
-    check_output(options.output)
+    check_output(options.output, options.background)
     pose, pipeline = (
         read_pose(options.pose, options.clip),
         Pipeline.load(device=options.device, renderer=options.signgan),
