@@ -25,7 +25,7 @@ from .base.progress import progress
 from .base.spelling import fold
 from .base.subtitles import Cue, is_subtitles, read_cues, read_script
 from .gloss.transcript import transcript_of, typed_sentences
-from .gloss.translator import Translation, Translator
+from .gloss.translator import MAX_CHARACTERS, Translation, Translator
 from .motion.dictionary import Dictionary
 from .motion.fsnet import FSNet
 from .motion.lexicon import Lexicon, bundled_lexicons, load_lexicon
@@ -174,6 +174,8 @@ class Pipeline:
         if not cues:
             raise InputError(f"{source} has no spoken words to sign.")
         check_duration(max(cue.end for cue in cues))
+        if (characters := sum(len(cue.text) for cue in cues)) > MAX_CHARACTERS:
+            raise InputError(f"{source} has {characters:,} characters to sign. The limit is {MAX_CHARACTERS:,}.")
         transcript = transcript_of(cues)
         translations = self._translate_one(transcript.text)
         passages = []

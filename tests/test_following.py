@@ -66,9 +66,7 @@ def test_signing_that_does_not_fit_is_sped_up_and_then_runs_late(pipeline):
 
 
 def test_overlapping_cues_and_cues_without_a_sign_lose_nothing(pipeline):
-    signed = pipeline.sign(
-        srt((0, 1, "😀."), (1, 5, FORECAST), (1, 3, "Schnee."), (2, 3, "Sonne."), (9, 10, "😀!"))
-    )
+    signed = pipeline.sign(srt((0, 1, "😀."), (1, 5, FORECAST), (1, 3, "Schnee."), (2, 3, "Sonne."), (9, 10, "😀!")))
     assert signed.glosses == ["MORGEN", "SUED", "REGEN", "SCHNEE", "SONNE"]
     bounds = [line[edge] for line in signed.report["signs"] for edge in ("start", "end")]
     assert bounds == sorted(bounds) and bounds[0] == 25

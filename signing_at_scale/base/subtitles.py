@@ -126,7 +126,7 @@ def parse_cues(text: str, source: PathLike) -> list[Cue]:
     _check_stray_text(lines, source)
     is_vtt = bool(_VTT_HEADER.match("\n".join(lines)))
     try:
-        captions = webvtt.from_buffer([*_in_strict_form(lines, is_vtt), ""], "vtt" if is_vtt else "srt")
+        captions = webvtt.from_buffer([*_in_strict_form(lines, is_vtt), ""], "vtt" if is_vtt else "srt").captions
     except (MalformedFileError, MalformedCaptionError) as error:
         raise InputError(f"{source} cannot be read as subtitles: {error}.") from error
     cues = [Cue(_seconds(caption.start), _seconds(caption.end), caption.raw_text) for caption in captions]
@@ -134,7 +134,7 @@ def parse_cues(text: str, source: PathLike) -> list[Cue]:
 
 # %% ../../nbs/api/00_base/15_subtitles.ipynb #8dc26100
 _LINE_BREAK = re.compile(r"(?i:<br ?/?>)|\\N")
-_VOICE = re.compile(r"<v(?:\.[\w.]+)?\s+([^<>]*)>")
+_VOICE = re.compile(r"<v(?:\.[\w.]+)?\s([^<>]*)>")
 _TAG = re.compile(
     r"</?[a-zA-Z][\w.:-]*(?:\s[^<>]*)?/?>|< ?/? ?[ibu] ?>|<\d[\d:.]+>|\{\\[^{}]*\}|\{/?[ibu]\}|\{[yY]:\w+\}"
 )
@@ -186,7 +186,7 @@ _DESCRIPTION = re.compile(
       \[[^\[\]]*\]
     | (?<![^\s-]) \*\s [^*]+ \s\* (?!\S)
     | [♪♫] \s* [^♪♫\n]{0,30} [mM]usik \s* [♪♫]
-    | \( [A-ZÄÖÜ]{5,} [A-ZÄÖÜ\s,.]* \)
+    | \( [A-ZÄÖÜ]{5} [A-ZÄÖÜ\s,.]* \)
     | (?: \A | (?<=[.!?…\]]\s) | (?<=^[-–—]) | (?<=^[-–—]\s) )  # after a sentence,
       (?: \( [^()]* \) | \* [^*]+ \* ) (?! [,.;] | \s*[a-zäöü] )   # and before the next
     """,

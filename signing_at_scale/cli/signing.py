@@ -7,16 +7,15 @@ __all__ = ['sign', 'translating_pipeline', 'translate', 'render']
 
 # %% ../../nbs/api/14_cli/03_signing.ipynb #c319b34d
 import json
-import os
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
 from ..base.files import decode, lines_of, read_text
 from ..base.subtitles import TEXT_SUFFIXES, is_subtitles, read_limited, read_script
+from .inputs import is_file_name
 from .main import note
 from ..gloss.translator import Translation
 from ..pipeline import Pipeline, Signed, check_output
@@ -65,8 +64,7 @@ def _read(argument: str) -> tuple[str, str]:
     """The text that the argument of `sign` stands for, and what errors call it."""
     if argument == "-":
         return read_limited(sys.stdin.buffer, "Standard input"), "Standard input"
-    is_file = os.path.isfile(argument)  # noqa: PTH113, as Path fails on a long sentence
-    if is_file and Path(argument).suffix:
+    if is_file_name(argument):
         return read_script(argument), argument
     if argument.lower().endswith(TEXT_SUFFIXES):
         raise InputError(f"There is no file {argument[-200:]}. To sign that as a sentence, end it with a full stop.")

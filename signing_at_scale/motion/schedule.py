@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -200,25 +200,27 @@ class Schedule(Timeline):
         )
         placed: list[tuple[int, Clip]] = []
         free = 0  # the frame after the last sign so far
-        numbers = list(self._sentences)
-        for number, following in zip(numbers, [*numbers[1:], None]):
-            passage = passages[number]
-            due = round(passage.start * FPS)
-            start = max(due, free + PAUSE_FRAMES)
-            deadline = round(passage.end * FPS)
-            if following is not None:
-                deadline = min(deadline, round(passages[following].start * FPS) - PAUSE_FRAMES)
-            length_at = cache(partial(self._length, number))
-            fitted = _fitted_speed(length_at, speed, deadline - start)
-            gained = length_at(speed) / length_at(fitted)
-            self._speeds[number] = fitted
-            delay = (start - due) / FPS
-            self.timings[passage.start, passage.end] = Timing(round(speed * gained, 2), round(delay, 2))
+        next_starts = [passages[number].start for number in self._sentences][1:]
+        for number, next_start in zip_longest(self._sentences, next_starts):
+            start = max(round(passages[number].start * FPS), free + PAUSE_FRAMES)
+            free = start + self._fit(number, passages[number], start, next_start, speed)
+            check_duration((free + REST_FRAMES + 1) / FPS)
             placed += self._place(number, start)
-            free = start + length_at(fitted)
-            check_duration((free + REST_FRAMES) / FPS)
         last_cue_end = round(max(passage.end for passage in passages) * FPS)
         super().__init__(_with_gaps_filled(placed, max(free + REST_FRAMES + 1, last_cue_end)))
+
+    def _fit(self, number: int, passage: Passage, start: int, next_start: float | None, speed: float) -> int:
+        """Choose the speed of a passage that starts at frame `start`, and return its length."""
+        deadline = round(passage.end * FPS)
+        if next_start is not None:
+            deadline = min(deadline, round(next_start * FPS) - PAUSE_FRAMES)
+        length_at = cache(partial(self._length, number))
+        fitted = _fitted_speed(length_at, speed, deadline - start)
+        reached = min(fitted, speed * length_at(speed) / length_at(fitted))  # less, if signs are at their shortest
+        delay = (start - round(passage.start * FPS)) / FPS
+        self._speeds[number] = fitted
+        self.timings[passage.start, passage.end] = Timing(round(reached, 2), round(delay, 2))
+        return length_at(fitted)
 
     def _length(self, number: int, speed: float) -> int:
         """The frames from a passage's first sign to its last."""
