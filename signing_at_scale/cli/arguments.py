@@ -365,14 +365,21 @@ def _add_data(commands: Any) -> None:
         "data:download",
     )
     download.add_argument("--accept", action="store_true", help="accept the terms without being asked")
-    download.add_argument("--mirror", metavar="URL", help="a host that serves REPOSITORY/COMMIT/PATH (default: GitHub)")
+    download.add_argument(
+        "--mirror",
+        metavar="URL",
+        help="a host that serves REPOSITORY/COMMIT/PATH and REPOSITORY/archive/COMMIT.tar.gz (default: GitHub)",
+    )
     download.add_argument("--no-prepare", dest="prepare", action="store_false", help="only download")
     for parser in (
         download,
         _command(data, "prepare", "Crop, decode and extract poses from what was downloaded.", "data:prepare"),
     ):
         parser.add_argument(
-            "names", nargs="*", metavar="SET", help="phoenix14t, muensterland or how2sign (default: all)"
+            "names",
+            nargs="*",
+            metavar="SET",
+            help="phoenix14t, muensterland, how2sign, gebaerdenlernen or signdict (default: all)",
         )
         parser.add_argument("--workers", type=_positive, help="processes (default: one for each core)")
 

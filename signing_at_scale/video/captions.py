@@ -81,7 +81,7 @@ class Band:
         self.width = width
         self.height = 2 * round(width / 8)  # codecs need an even size
         self.row_height = self.height / (SENTENCE_ROWS + 1.3)
-        self.font_size = max(SMALLEST_FONT, round(0.66 * self.row_height))
+        self.font_size = max(SMALLEST_FONT, round(0.6 * self.row_height))
         self.room = 0.96 * width
 
     def pages(self, text: str) -> list[str]:

@@ -20,13 +20,13 @@ from .panels import draw_strip, key_frames, skeletons
 
 # %% ../../nbs/api/12_widgets/03_playback.ipynb #83734da1
 def playing(signed: Signed, style: str | None = None, skeleton: bool = False) -> str:
-    """The glosses with their origins, and the video, as HTML."""
-    frames, pose = signed.pipeline.frames(signed.pose, style, 256, skeleton, label=signed.label)
+    """The glosses with their origins, and the video with its captions, as HTML."""
+    frames = signed.frames(style, 256, skeleton, captions=True)
     origins = [
         f"<b>{html.escape(line['gloss'])}</b> ({html.escape(line['lexicon'] or line['source'])})"
         for line in signed.report["signs"]
     ]
-    return f"<p>{' '.join(origins)}</p>{video_html(frames, len(pose), 384)}"
+    return f"<p>{' '.join(origins)}</p>{video_html(frames, len(signed.production), 384)}"
 
 
 class Playground(Explorer):
