@@ -16,8 +16,9 @@ import numpy as np
 
 from ..base.notation import Gloss, is_question_word, questions
 from ..base.spelling import is_negation
+from .liveliness import blink, blink_starts, ramp, sway_head
 from ..pose.body import reference_body
-from ..pose.sequence import FPS, eased
+from ..pose.sequence import FPS
 from ..pose.skeleton import CONTOURS, FACE
 
 # %% ../../nbs/api/06_motion/14_nonmanuals.ipynb #63586da5
@@ -57,19 +58,13 @@ BROW_SHIFTS = {Marker.BROWS_UP: 0.023, Marker.BROWS_DOWN: -0.022}  # shoulder wi
 RAMP_FRAMES = 4
 
 
-def _strength(frames: int) -> np.ndarray:
-    """Rises from 0 to 1 at the start of a span, and falls at its end."""
-    from_edge = np.minimum(np.arange(1, frames + 1), np.arange(frames, 0, -1))
-    return eased(from_edge / RAMP_FRAMES)
-
-
 def _shake_head(points: np.ndarray) -> None:
     frames = len(points)
     swings = max(1, round(frames / FPS * SHAKES_PER_SECOND))
     phase = 2 * np.pi * swings * (np.arange(frames) + 0.5) / frames
     across = points[:, CONTOURS["left eye"][0]] - points[:, CONTOURS["right eye"][0]]
     own_angle = np.arctan2(across[:, 2], across[:, 0])
-    angle = ((SHAKE_ANGLE * np.sin(phase) - own_angle) * _strength(frames))[:, None]
+    angle = ((SHAKE_ANGLE * np.sin(phase) - own_angle) * ramp(frames, RAMP_FRAMES))[:, None]
     neck = points[:, FACE].mean(axis=1, keepdims=True) + [0, 0, NECK_DEPTH]
     x, _, z = np.moveaxis(points[:, FACE] - neck, -1, 0)
     points[:, FACE, 0] = neck[..., 0] + x * np.cos(angle) - z * np.sin(angle)
@@ -93,13 +88,16 @@ def brow_height(points: np.ndarray, side: str = "right") -> np.ndarray:
 def _move_brows(points: np.ndarray, shift: float) -> None:
     for side in ("left", "right"):
         wanted = brow_height(reference_body().points[None], side) + shift
-        distance = (wanted - brow_height(points, side)) * _strength(len(points))
+        distance = (wanted - brow_height(points, side)) * ramp(len(points), RAMP_FRAMES)
         points[:, CONTOURS[f"{side} brow"]] += (distance[:, None] * _upward(points))[:, None]
 
 
 def add_markers(points: np.ndarray, spans: Sequence[Span]) -> np.ndarray:
-    """Standardised (frames, 178, 3) points, with the head and the brows moved."""
-    marked = points.copy() if spans else points
+    """Standardised (frames, 178, 3) points, with blinks, and with the head and the brows moved."""
+    marked = points.copy()
+    sway_head(marked)
+    asked = [range(span.start, span.stop) for span in spans if span.marker != Marker.HEAD_SHAKE]
+    blink(marked, blink_starts(len(marked), held_open=asked))
     for span in spans:
         if span.marker == Marker.HEAD_SHAKE:
             _shake_head(marked[span.start : span.stop])
