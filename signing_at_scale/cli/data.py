@@ -14,7 +14,17 @@ from ..base.files import data_root
 from ..base.outputs import exclusive
 from .main import note
 from ..data import preparation
-from ..data.downloads import ELSEWHERE, HOST, TERMS, download_all, sources_of
+from signing_at_scale.data.downloads import (
+    ARCHIVE_HOST,
+    ELSEWHERE,
+    HOST,
+    TERMS,
+    TREES,
+    download_all,
+    download_tree,
+    sources_of,
+    tree_folder,
+)
 
 # %% ../../nbs/api/14_cli/08_data.ipynb #5474f269
 def status(options: Namespace) -> None:
@@ -26,22 +36,31 @@ def status(options: Namespace) -> None:
     print("\nNever downloaded:", *(f"{name}: {how}" for name, how in ELSEWHERE.items()), sep="\n  ")
 
 
+def _fetch(name: str, mirror: str | None) -> str:
+    """Download one data set, and say what that took."""
+    if name in TREES:
+        note(f"{name}: checking, and fetching its archive if need be. This can take minutes.")
+        is_new = download_tree(TREES[name], tree_folder(name, data_root()), mirror or ARCHIVE_HOST)
+        return "fetched, with the right tree hash" if is_new else "its files were there"
+    sources = sources_of(name, data_root())
+    return f"fetched {download_all(sources, mirror or HOST)} of {len(sources)} files; the rest were there"
+
+
 def download(options: Namespace) -> None:
     """Show the terms, then download and prepare data sets."""
     sources = {name: sources_of(name, data_root()) for name in options.names or TERMS}
     for name in sources:
         note(f"{name}: {TERMS[name]}")
-    note("All are for non-commercial use. PHOENIX14T and How2Sign come from copies that third parties published.")
+    note("All are for non-commercial use. All but Münsterland come from copies that third parties published.")
     if not options.accept:
         if not sys.stdin.isatty():
             raise InputError("Nothing was downloaded. To accept these terms, add --accept.")
         note("Do you accept these terms? [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise InputError("Nothing was downloaded.")
-    for name, files in sources.items():
+    for name in sources:
         with exclusive(data_root() / "downloads" / name):
-            fetched = download_all(files, options.mirror or HOST)
-        note(f"{name}: fetched {fetched} of {len(files)} files; the rest were there")
+            note(f"{name}: {_fetch(name, options.mirror)}")
     if options.prepare:
         prepare(options)
 
