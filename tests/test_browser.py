@@ -286,11 +286,11 @@ def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
 
     changes = [
         typed("Am Sonntag scheint die Sonne in Ulm."),
-        lambda widget: widget.get_by_role("combobox").select_option("APFEL"),
+        lambda widget: widget.get_by_role("textbox").press_sequentially("apfel"),
         lambda widget: widget.get_by_role("slider").press("End"),
         typed("SONNE WIND"),
         lambda widget: widget.get_by_role("combobox").first.select_option("sleeveless"),
-        lambda widget: widget.get_by_role("combobox").first.select_option("REGEN"),
+        lambda widget: widget.get_by_role("combobox").first.select_option("SONNTAG"),
     ]
     for number, (widget, change) in enumerate(zip(widgets.all(), changes)):
         shown = widget.locator("img, video").last
@@ -300,5 +300,6 @@ def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
         page.wait_for_function("shown => (shown.naturalWidth || shown.videoWidth) > 0", arg=shown.element_handle())
         widget.screenshot(path=tmp_path / f"widget-{number}.png")
     expect(widgets.first).to_contain_text("ULM (DGS manual alphabet)")
+    expect(widgets.nth(1).get_by_role("combobox")).to_have_value("APFEL")
     assert np.all(widgets.first.locator("video").evaluate("video => [video.videoWidth == 256, video.duration > 1]"))
     assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()

@@ -16,6 +16,7 @@ from .main import note
 from ..motion.building import build_lexicon
 from ..motion.dictionary import Dictionary
 from ..motion.lexicon import bundled_lexicons, load_lexicon
+from ..motion.searching import search_glosses
 from ..pose.extraction import extract_all, frame_folders_in, videos_in
 
 # %% ../../nbs/api/14_cli/04_lexicons.ipynb #7023fe8b
@@ -79,8 +80,13 @@ def listing(options: Namespace) -> None:
             "words": entry.words,
             "source": entry.source,
         }
-        for gloss in sorted({gloss for lexicon in dictionary.lexicons for gloss in lexicon.takes})
+        for gloss in search_glosses(dictionary.lexicons, options.search or "")
         for number, (lexicon, entry) in enumerate(dictionary.takes(gloss), 1)
     ]
-    lines = (f"{row['gloss']}#{row['take']}\t{row['lexicon']}\t{row['language']}\t{row['source']}" for row in rows)
-    print(json.dumps(rows) if options.json else "\n".join(lines))
+    if not rows:
+        note(f"No gloss or word matches {options.search!r}.")
+    if options.json:
+        print(json.dumps(rows))
+        return
+    for row in rows:
+        print(f"{row['gloss']}#{row['take']}\t{row['lexicon']}\t{row['language']}\t{row['source']}")

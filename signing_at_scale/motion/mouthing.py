@@ -100,7 +100,9 @@ def mouthed_across(parts: Sequence[np.ndarray], word: str) -> list[np.ndarray]:
     return np.split(with_made_mouthing(np.concatenate(parts), word), ends[:-1])
 
 # %% ../../nbs/api/06_motion/27_mouthing.ipynb #b17432ef
-OWN, BORROWED, MADE = "own", "borrowed", "made"
+OWN = "own"
+BORROWED = "borrowed"
+MADE = "made"
 MOUTHED_IN_GERMAN = (DGS, UNDETERMINED, "key-word-signs")
 LEAST_AGREEMENT = 0.5
 
@@ -126,11 +128,21 @@ def _real_lips(take: Entry, word: str) -> np.ndarray | None:
     return lips if expressiveness(lips) >= EXPRESSIVE else None
 
 
+def _without_german(take: Entry, others: Iterable[Entry]) -> tuple[np.ndarray, str]:
+    donors = (other for other in others if other.language == take.language and other.has_face)
+    donor = None if take.has_face else next(donors, None)
+    if donor is None:
+        return take.points, OWN
+    return with_lips(take.points, stretched(lips_of(donor.points), len(take.points))), BORROWED
+
+# %% ../../nbs/api/06_motion/27_mouthing.ipynb #e75487b7
 def mouthed(take: Entry, word: str, others: Iterable[Entry] = ()) -> tuple[np.ndarray, str]:
     """The points of a take as it mouths `word`, and whether that is its own, borrowed from one of `others`, or made."""
     if word == take.gloss:
         word = _word_of(take)
-    if take.language not in MOUTHED_IN_GERMAN or not visemes(word) or _real_lips(take, word) is not None:
+    if take.language not in MOUTHED_IN_GERMAN or not visemes(word):
+        return _without_german(take, others)
+    if _real_lips(take, word) is not None:
         return take.points, OWN
     made = bundled_mouth_shapes().say(word, len(take.points))
     for other in others:
