@@ -18,6 +18,7 @@ _OVAL = CONTOURS["oval"]
 _UPPER_FACE = np.r_[_OVAL[:10], _OVAL[27:], CONTOURS["left eye"][::8], CONTOURS["right eye"][::8]]
 LIPS = np.r_[CONTOURS["mouth"], CONTOURS["lips"], _OVAL[12:25]]  # inner lips, outer lips and jaw
 WITHOUT_JAW = slice(0, 40)  # of `LIPS`
+_NEVER_FLAT = 1e-6 * np.eye(3, dtype=np.float32)  # a face without depth has no inverse
 
 
 @cache
@@ -35,7 +36,7 @@ def _head_pose(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def lips_of(points: np.ndarray) -> np.ndarray:
     """The (frames, 53, 3) offsets of lips and jaw in standardised (frames, 178, 3) points."""
     turns, shifts = _head_pose(points)
-    return (points[:, LIPS] - shifts) @ np.linalg.pinv(turns) - reference_body().points[LIPS]
+    return (points[:, LIPS] - shifts) @ np.linalg.inv(turns + _NEVER_FLAT) - reference_body().points[LIPS]
 
 
 def with_lips(points: np.ndarray, lips: np.ndarray) -> np.ndarray:

@@ -49,8 +49,9 @@ class GlossChooser(ipywidgets.HBox, ipywidgets.ValueWidget):
         found = search_glosses(self.lexicons, self.search.value)
         self.summary.value = f"{len(found):,} found"
         if found:
+            chosen = found[0] if self.search.value.strip() else self.value
             self.listed.options = found
-            self.listed.index = 0
+            self.listed.value = chosen
 
 # %% ../../nbs/api/12_widgets/04_inspection.ipynb #877ee543
 class DictionaryBrowser(Explorer):
