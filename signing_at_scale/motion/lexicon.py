@@ -193,14 +193,15 @@ def _unpacked(stored: np.ndarray) -> Pose:
     return Pose(pose.points / 128, pose.confidence)
 
 
-def _read_packed(path: Path) -> Lexicon:
+def _read_packed(path: Path) -> tuple[str, list[Entry]]:
+    """The name and the entries of a file that `save_lexicon` wrote."""
     info, poses = restore(path, "lexicon")
     qualities = info.get("qualities", [1.0] * len(info["entries"]))
     entries = []
     for number, (gloss, words, language, source, continuous) in enumerate(info["entries"]):
         read = partial(_unpacked, poses[str(number)])
         entries.append(Entry(gloss, tuple(words), language, source, read, continuous, qualities[number]))
-    return Lexicon(info["name"], entries)
+    return info["name"], entries
 
 
 def load_lexicon(path: PathLike) -> Lexicon:
@@ -209,7 +210,7 @@ def load_lexicon(path: PathLike) -> Lexicon:
     if path.is_file() and path.name.lower() == "index.csv":
         path = path.parent
     if path.is_file():
-        return _read_packed(path)
+        return Lexicon(*_read_packed(path))
     if not path.is_dir():
         raise InputError(f"The lexicon {path} does not exist.")
     if not (entries := _read_folder(path)):
@@ -236,8 +237,8 @@ def _by_meaning(entry: Entry, is_from_dictionary: bool) -> Entry:
 
 
 def _load_bundled(name: str) -> Lexicon:
-    stored = load_lexicon(asset(f"{name}.safetensors"))
-    return Lexicon(name, (_by_meaning(entry, name in DICTIONARIES) for entry in stored.entries), bundled=True)
+    _, entries = _read_packed(asset(f"{name}.safetensors"))
+    return Lexicon(name, (_by_meaning(entry, name in DICTIONARIES) for entry in entries), bundled=True)
 
 
 @cache

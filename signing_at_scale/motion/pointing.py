@@ -15,16 +15,15 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..base.spelling import NUMBERS
 from .fingerspelling import spell
 from .lexicon import DGS, Entry, Lexicon, bundled_lexicons
 from .meanings import BY_RULE
-from .numbers import COMPOSED, composed_number, held
+from .numbers import COMPOSED, composed_number, hand_axes, held, turned_to
 from ..pose.body import reference_body
 from ..pose.sequence import Pose, at_times, eased
-from ..pose.skeleton import ELBOWS, FACE, HANDS, KNUCKLE, WRISTS
+from ..pose.skeleton import ELBOWS, FACE, HANDS, WRISTS
 
 # %% ../../nbs/api/06_motion/22_pointing.ipynb #e62f19dd
 Vector = tuple[float, float, float]
@@ -86,16 +85,6 @@ FRAMES_PER_MOVE = 8
 HOLD = 5  # frames at the last place
 ELBOW = np.array([-0.66, 0.8])  # when the wrist is below the shoulder
 ELBOW_FOLLOWS = 0.25
-_INDEX_KNUCKLE = 5
-_LITTLE_KNUCKLE = 17
-
-
-def _turned(shape: np.ndarray, fingers: np.ndarray, palm: np.ndarray) -> np.ndarray:
-    """A right (21, 3) hand about its wrist, with its fingers and its palm in these directions."""
-    shape = shape - shape[0]
-    own_palm = np.cross(shape[_INDEX_KNUCKLE], shape[_LITTLE_KNUCKLE])
-    turn, _ = Rotation.align_vectors([fingers, palm], [shape[KNUCKLE], own_palm], weights=[np.inf, 1])
-    return turn.apply(shape)
 
 
 def moved_through(shape: np.ndarray, places: tuple[Place, ...]) -> np.ndarray:
@@ -106,7 +95,7 @@ def moved_through(shape: np.ndarray, places: tuple[Place, ...]) -> np.ndarray:
     fingers = at_times(np.array([place.fingers for place in places], float), times)
     palms = at_times(np.array([place.palm for place in places], float), times)
     points = reference_body().points[None].repeat(len(times), axis=0)
-    points[:, HANDS[1]] = [_turned(shape, *directions) for directions in zip(fingers, palms)]
+    points[:, HANDS[1]] = turned_to(shape, hand_axes(fingers, palms))
     points[:, HANDS[1], :2] += wrists[:, None]
     points[:, WRISTS[1], :2] = wrists
     points[:, ELBOWS[1], :2] = ELBOW + ELBOW_FOLLOWS * (wrists - [-0.5, 0.5])
