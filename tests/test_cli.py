@@ -22,7 +22,7 @@ def test_sign_writes_a_labelled_video_that_browsers_play(run, tmp_path):
     assert raw.index(b"moov") < raw.index(b"mdat")
     assert {"MORGEN", "REGEN", "SUED"} <= {sign["gloss"] for sign in report["signs"]}
     assert all(first["end"] == second["start"] for first, second in pairwise(report["signs"]))
-    assert "REGEN: from phoenix14t" in result.err and "by the model" in result.err
+    assert "SUED: from phoenix14t" in result.err and "by the model" in result.err
     frames = np.array(list(read_frames(tmp_path / "out.mp4")), float)
     changes = np.abs(np.diff(frames, axis=0)).mean(axis=(1, 2, 3))
     assert changes.mean() > 0.5 and changes.max() < 10  # it moves, and never jumps
@@ -31,7 +31,7 @@ def test_sign_writes_a_labelled_video_that_browsers_play(run, tmp_path):
 
 
 def test_no_label_keeps_the_mark_in_the_metadata(run, tmp_path):
-    run("sign", "--glosses", "ICH#2", "-o", tmp_path / "out.mp4", "--size", 256, "--no-label")
+    run("sign", "--glosses", "BANANE", "-o", tmp_path / "out.mp4", "--size", 256, "--no-label")
     with av.open(tmp_path / "out.mp4") as video:
         assert "Synthetic video: some signs are not DGS" in video.metadata["comment"]
     assert next(read_frames(tmp_path / "out.mp4"))[:3, :40].mean() > 100
@@ -89,7 +89,7 @@ def test_own_lexicon_comes_first_and_needs_no_retraining(run, tmp_path, sign):
 
 
 def test_lexicon_build_mirrors_a_left_handed_signer_and_lists_takes(run, tmp_path, pipeline):
-    (apple,) = pipeline.dictionary.takes("APFEL")
+    apple = pipeline.dictionary.takes("APFEL")[-1]
     for name in ("Apfel", "Apfel (2)"):
         write_pose(apple[1].pose.mirrored(), tmp_path / "filmed" / f"{name}.pose")
     assert "mirrored" in run("lexicon", "build", tmp_path / "filmed", "-o", tmp_path / "built", "--language", "sgg").err

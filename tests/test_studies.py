@@ -45,7 +45,7 @@ def visits_to_rest(pose):
 def test_a_baseline_has_our_face_our_label_and_our_start(pipeline, sign):
     rival = SimpleNamespace(method="momp", source="gloss", produce=lambda sentences: [features_of(sign)])
     stimuli = Poses(pipeline, producers=[rival, rival], from_glosses=True)
-    first, second = comprehension([stimuli.sign("!REGEN APFEL?")], stimuli)
+    first, second = comprehension([stimuli.sign("!REGEN BANANE?")], stimuli)
     assert first.condition != second.condition
     for video in first.videos.values():
         assert np.allclose(video.pose.points[:, FACE], reference_body().points[FACE], atol=1e-3)
@@ -62,18 +62,18 @@ def test_both_sides_rest_at_the_same_places(pipeline):
 
 def test_recognition_offers_words_that_are_clearly_right_or_wrong(pipeline):
     stimuli = Poses(pipeline, from_glosses=True)
-    lines = ["poss-MEIN IX fs-ESSEN SUED REGEN#2 KUEHL TUER", "HABEN ESSEN NORD WIND SONNE ZEIGEN-BILDSCHIRM"]
+    lines = ["poss-MEIN IX fs-ESSEN SUED REGEN#2 KUEHL TUER", "SUEDEN ESSEN NORD WIND SONNE ZEIGEN-BILDSCHIRM"]
     first, _ = recognition(list(map(stimuli.sign, lines)), stimuli)
     assert [word for word, signed in first.options.items() if signed] == ["KÜHL", "MEIN", "REGEN", "SÜD", "TÜR"]
-    # The sign for HABEN also means "mein", and ESSEN is spelled.
-    assert len(first.options) == 10 and not {"HABEN", "ESSEN"} & set(first.options)
+    # SÜDEN means the same as SÜD, and ESSEN is spelled.
+    assert len(first.options) == 10 and not {"SÜDEN", "ESSEN"} & set(first.options)
 
 
 def test_what_was_shown_is_recorded(pipeline, tmp_path):
-    make_study("ratings", ["!REGEN APFEL ULM 北"], Poses(pipeline, from_glosses=True), tmp_path)
+    make_study("ratings", ["!REGEN BANANE ULM 北"], Poses(pipeline, from_glosses=True), tmp_path)
     assert [(row["gloss"], row["source"]) for row in read_table(tmp_path / "stimuli.csv", ["gloss"])] == [
         ("REGEN", "lexicon"),
-        ("APFEL", "lexicon"),
+        ("BANANE", "lexicon"),
         ("ULM", "fingerspelled"),
         ("北", "missing"),
     ]

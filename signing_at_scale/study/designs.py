@@ -128,7 +128,7 @@ def _meanings(signed: Signed, dictionary: Dictionary) -> list[list[str]]:
     for line in signs_shown(signed):
         if line["source"] == "lexicon":
             (sign,) = dictionary.resolve(line["gloss"])
-            _, entry = dictionary.takes(sign.gloss)[0]
+            entry = next(entry for lexicon, entry in dictionary.takes(sign.gloss) if lexicon.name == sign.lexicon)
             meanings.append(words_for(entry))
     return [words for words in meanings if words]
 
