@@ -128,7 +128,7 @@ def test_without_bundled_signs_nothing_stands_in_or_is_made():
         ("HOCHZEIT", "hochzeit"),
         ("BAUMSCHULE", "baumschule"),
         ("FRAUENZIMMER", "frauenzimmer"),
-        ("EINZEIT", "einzeit"),
+        ("EISKUCHEN", "eiskuchen"),
     ],
 )
 def test_a_compound_is_split_only_where_its_parts_give_its_meaning(gloss, expected):

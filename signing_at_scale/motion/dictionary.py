@@ -117,11 +117,11 @@ class Dictionary:
         return [self._take(best, stands_in_for="" if best == gloss else gloss)]
 
     def _is_noun(self, word: str) -> bool:
-        """Whether a DGS dictionary has a sign for the word, and writes it with a capital."""
+        """Whether a bundled DGS dictionary has a sign for the word, and writes it with a capital."""
         return any(
             written.istitle() and fold(written) == word
             for lexicon, entry in self.takes(word)
-            if entry.language == DGS or not lexicon.bundled
+            if lexicon.bundled and entry.language == DGS
             for written in entry.words
         )
 

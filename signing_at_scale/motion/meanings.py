@@ -60,7 +60,7 @@ def _modifier_parts(start: str, is_noun: Callable[[str], bool]) -> list[str]:
     if start in table.stems:
         return [table.stems[start]]
     words = [start.removesuffix(link) for link in LINKS if start.endswith(link)]
-    if not table.not_modifiers.isdisjoint(words):
+    if start in table.set_aside or not table.not_modifiers.isdisjoint(words):  # the Eis of Eistee is no Ei
         return []
     for word in words:
         if word in table.nouns or is_noun(word):
