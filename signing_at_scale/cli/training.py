@@ -164,17 +164,17 @@ def pack(options: Namespace) -> None:
 
 # %% ../../nbs/api/14_cli/05_training.ipynb #3acea340
 def dictionary(options: Namespace) -> None:
-    """Make the reference body and the bundled lexicons."""
+    """Make the reference body, the completer and the bundled lexicons."""
+    from signing_at_scale.completion.bundling import BUNDLED_KINDS, build_bundled
     from signing_at_scale.data.signers import signer_clips
-    from signing_at_scale.motion.building import build_bundled
     from signing_at_scale.pose.body import make_reference, save_body
     from signing_at_scale.pose.formats import read_pose
 
     with exclusive(options.output) as folder:
-        for name, kind in {"body": "body", "phoenix14t": "lexicon", "muensterland": "lexicon"}.items():
+        for name, kind in ({"body": "body"} | BUNDLED_KINDS).items():
             if (folder / f"{name}.safetensors").exists():
                 stored_info(folder / f"{name}.safetensors", kind)  # refuses any other file of that name
         poses = [read_pose(clip.video.with_suffix(".pose")) for clip in signer_clips()]
         save_body(make_reference(poses), folder / "body.safetensors")
         build_bundled(folder)
-    note(f"Wrote the body and two lexicons to {options.output}")
+    note(f"Wrote the body, the completer and four lexicons to {options.output}")

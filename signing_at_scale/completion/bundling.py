@@ -23,12 +23,15 @@ from .network import Completer
 from .quality import MIN_FRAMES, SIGNING_HEIGHT, fit_quality
 from .recipe import train_completer
 from signing_at_scale.completion.signdict import (
+    filmed_takes,
     gebaerdenlernen_lexicon,
     gebaerdenlernen_poses,
     is_right,
     signdict_lexicon,
-    signdict_takes,
+    signdict_tracks,
+    stuck_hands,
 )
+from .tracks import HandTracks
 from ..data.corpus import read_corpus
 from ..data.posed import own_poses
 from ..data.signers import signer_clips
@@ -61,15 +64,15 @@ def _training_poses() -> list[Pose]:
     return [*map(_without_gaps, isolated), *stretches]
 
 
-def build_completer(studio_poses: Mapping[str, Pose], folder: PathLike) -> Completer:
+def build_completer(tracks: Mapping[str, HandTracks], studio_poses: Mapping[str, Pose], folder: PathLike) -> Completer:
     """Train the networks in `folder`, and fit the quality score."""
-    words = {row["word"] for row in read_table(data_folder("signdict") / "words.csv", ["word"])}
-    unpaired = [_without_gaps(pose) for word, pose in studio_poses.items() if word not in words]
+    unpaired = [_without_gaps(pose) for word, pose in studio_poses.items() if word not in tracks]
     body = Body.of(Pose.concatenated(unpaired))
-    model = train_completer([*_training_poses(), *unpaired * STUDIO_REPEATS], body, folder)
+    stuck = stuck_hands((tracks[word] for word in tracks if word not in studio_poses), body)
+    model = train_completer([*_training_poses(), *unpaired * STUDIO_REPEATS], stuck, body, folder)
     faults = []
     right = []
-    for take in signdict_takes(model, only=studio_poses):
+    for take in filmed_takes({word: tracks[word] for word in studio_poses if word in tracks}, model):
         completion = complete_tracks(take.tracks, model)
         faults.append(completion.faults)
         right.append(is_right(completion.pose, trimmed(standardised(studio_poses[take.word]))))
@@ -136,11 +139,12 @@ BUNDLED_KINDS = {
 
 def build_bundled(target: PathLike) -> None:
     """Write the completer and the lexicons to `target`, from the data folder and on the installed reference body."""
+    tracks = signdict_tracks()
     studio_poses = gebaerdenlernen_poses()
     with TemporaryDirectory() as folder:
-        model = build_completer(studio_poses, Path(folder, "completer"))
+        model = build_completer(tracks, studio_poses, Path(folder, "completer"))
     model.save(Path(target, "completer.safetensors"))
-    takes = progress(list(signdict_takes(model)), "completing")
+    takes = progress(list(filmed_takes(tracks, model)), "completing")
     completions = {take: complete_tracks(take.tracks, model) for take in takes}
     lexicons = [
         _phoenix_lexicon(),

@@ -43,7 +43,7 @@ def find_faults(hands: SortedHands, points: np.ndarray, span: slice) -> Faults:
     )
 
 # %% ../../nbs/api/15_completion/07_quality.ipynb #5741e4e3
-PASSING = 0.5
+PASSING = 2 / 3  # twice as likely right as wrong
 MIN_FRAMES = 8
 MIN_HEIGHT = 0.4
 _USUAL_RANGES = np.array(Faults(unsound=0.2, rejected=0.2, jitter=0.02))  # puts the faults on one scale for the penalty

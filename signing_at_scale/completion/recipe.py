@@ -83,11 +83,13 @@ _OUTPUTS = {"camera": 4, "sorter": 4, "filler": len(CANDIDATES), "lifter": 25}
 MIN_FRAMES = 6
 
 
-def _tables(poses: Sequence[Pose], clips: int, rng: np.random.Generator) -> dict[str, tuple[Tensor, Tensor]]:
+def _tables(
+    poses: Sequence[Pose], stuck: Sequence[np.ndarray], clips: int, rng: np.random.Generator
+) -> dict[str, tuple[Tensor, Tensor]]:
     others = np.concatenate([shapes_of(hands_of(pose.points)[pose.hands_found()][..., :2]) for pose in poses])
     rows = defaultdict(list)
     for number in progress(range(clips), "damaging"):
-        clip = damage(poses[number % len(poses)], others, rng)
+        clip = damage(poses[number % len(poses)], others, rng, stuck)
         if len(clip.pose) >= MIN_FRAMES:
             for name, make_rows in _ROW_MAKERS.items():
                 rows[name].append([torch.from_numpy(part).half() for part in make_rows(clip, rng)])
@@ -161,10 +163,18 @@ CLIPS = 10_000
 
 
 def train_completer(
-    poses: Sequence[Pose], body: Body, folder: PathLike, schedule: Schedule = SCHEDULE, clips: int = CLIPS
+    poses: Sequence[Pose],
+    stuck: Sequence[np.ndarray],
+    body: Body,
+    folder: PathLike,
+    schedule: Schedule = SCHEDULE,
+    clips: int = CLIPS,
 ) -> Completer:
-    """Train in `folder`, on so many damaged `clips` of normalised poses without gaps. Completed hands will get `body`."""
-    tables = _tables(poses, clips, np.random.default_rng(schedule.seed))
+    """Train in `folder`, on so many damaged `clips` of normalised poses without gaps.
+
+    `stuck` are runs of real false hands, and completed hands will get `body`.
+    """
+    tables = _tables(poses, stuck, clips, np.random.default_rng(schedule.seed))
     torch.manual_seed(schedule.seed)
     model = Completer({name: (features.shape[1], _OUTPUTS[name]) for name, (features, _) in tables.items()})
     model.body_points = torch.from_numpy(body.points)
@@ -182,6 +192,6 @@ def train_completer(
             batch[f"{name} wanted"] = wanted[rows].float()
         return batch
 
-    settings = {"clips": clips, "set of poses": sketch(pose.points for pose in poses)}
+    settings = {"clips": clips, "stuck hands": len(stuck), "set of poses": sketch(pose.points for pose in poses)}
     train(CompletionRecipe(model, settings), make_batch, schedule, folder)
     return Completer.load(Path(folder, CompletionRecipe.outputs[0]))
