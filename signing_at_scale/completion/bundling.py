@@ -18,12 +18,11 @@ import torch
 from ..base.files import PathLike, asset, data_folder
 from ..base.progress import progress
 from ..base.tables import read_table
-from .completion import complete_tracks
 from .network import Completer
 from .quality import MIN_FRAMES, SIGNING_HEIGHT, fit_quality
 from .recipe import train_completer
 from signing_at_scale.completion.signdict import (
-    filmed_takes,
+    complete_take,
     gebaerdenlernen_lexicon,
     gebaerdenlernen_poses,
     is_right,
@@ -72,10 +71,10 @@ def build_completer(tracks: Mapping[str, HandTracks], studio_poses: Mapping[str,
     model = train_completer([*_training_poses(), *unpaired * STUDIO_REPEATS], stuck, body, folder)
     faults = []
     right = []
-    for take in filmed_takes({word: tracks[word] for word in studio_poses if word in tracks}, model):
-        completion = complete_tracks(take.tracks, model)
+    for word in sorted(studio_poses.keys() & tracks.keys()):
+        completion = complete_take(word, tracks[word], model)
         faults.append(completion.faults)
-        right.append(is_right(completion.pose, trimmed(standardised(studio_poses[take.word]))))
+        right.append(is_right(completion.pose, trimmed(standardised(studio_poses[word]))))
     model.quality_weights = torch.from_numpy(fit_quality(np.array(faults), np.array(right)))
     return model
 
@@ -144,8 +143,8 @@ def build_bundled(target: PathLike) -> None:
     with TemporaryDirectory() as folder:
         model = build_completer(tracks, studio_poses, Path(folder, "completer"))
     model.save(Path(target, "completer.safetensors"))
-    takes = progress(list(filmed_takes(tracks, model)), "completing")
-    completions = {take: complete_tracks(take.tracks, model) for take in takes}
+    model = Completer.load(Path(target, "completer.safetensors"))  # as stored, in half precision
+    completions = {word: complete_take(word, tracks[word], model) for word in progress(list(tracks), "completing")}
     lexicons = [
         _phoenix_lexicon(),
         _muensterland_lexicon(),

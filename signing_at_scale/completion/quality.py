@@ -26,7 +26,7 @@ class Faults(NamedTuple):
     """Signs of damage in one take."""
 
     unsound: float  # the share of its signing hands that were lost or garbled
-    rejected: float  # the share of frames with a false hand in the signing space
+    rejected: float  # the share of its frames with a false hand in the signing space
     jitter: float  # how far a handshape changes from one frame to the next, in shoulder widths
 
 
@@ -38,12 +38,12 @@ def find_faults(hands: SortedHands, points: np.ndarray, span: slice) -> Faults:
     changes = changes[np.isfinite(changes)]
     return Faults(
         unsound=float(1 - hands.soundness[span][signing].sum() / max(1, signing.sum())),
-        rejected=float(hands.rejected.mean()),
+        rejected=float(hands.rejected[span].mean()),
         jitter=float(changes.mean()) if len(changes) else WORST_JITTER,
     )
 
 # %% ../../nbs/api/15_completion/07_quality.ipynb #5741e4e3
-PASSING = 2 / 3  # twice as likely right as wrong
+PASSING = 0.6
 MIN_FRAMES = 8
 MIN_HEIGHT = 0.4
 _USUAL_RANGES = np.array(Faults(unsound=0.2, rejected=0.2, jitter=0.02))  # puts the faults on one scale for the penalty
