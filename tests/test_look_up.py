@@ -200,3 +200,11 @@ def test_the_table_speaks_of_real_recordings(data):
     table = word_table()
     assert table.set_aside <= labels
     assert set(table.lemmas) <= labels | set(bundled_lexicons()[1].takes)
+
+
+@pytest.mark.parametrize("digit", range(3, 10))
+def test_only_the_hundred_sinks(pipeline, digit):
+    plain, hundred = (
+        pipeline.dictionary.resolve(str(value))[0].points[:, WRISTS[1], 1] for value in (digit, 100 * digit)
+    )
+    assert len(plain) >= 8 and np.ptp(plain) < 0.16 and np.ptp(hundred) > 0.3

@@ -23,7 +23,7 @@ from .fingerspelling import ALPHABET, can_spell, spell
 from .lexicon import DGS, Entry, Lexicon
 from .meanings import compound_parts, rank
 from .mouthing import MADE, OWN, mouthed, mouthed_across, with_made_mouthing
-from .numbers import MOST_DIGITS, number_parts, signs_of_number
+from .numbers import MOST_DIGITS, number_parts, signs_of_number, without_sinking
 from .pointing import rule_lexicon
 from ..pose.body import reference_body
 
@@ -92,6 +92,8 @@ class Dictionary:
         if not 1 <= number <= len(takes):
             raise InputError(f"{gloss} has {len(takes)} take(s), so there is no {gloss}#{number}.")
         lexicon, entry = takes[number - 1]
+        if lexicon.bundled:
+            entry = without_sinking(entry)
         word = stands_in_for or gloss
         if fold(word) == fold(entry.gloss):
             word = entry.gloss

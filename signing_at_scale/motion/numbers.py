@@ -4,16 +4,19 @@
 
 # %% auto #0
 __all__ = ['MOST_DIGITS', 'Recorded', 'LEFT_ARM', 'RIGHT_ARM', 'INDEX_KNUCKLE', 'LITTLE_KNUCKLE', 'RAISED_WITHIN',
-           'ELBOW_FOLLOWS', 'COMPOSED', 'COMPOSED_FRAMES', 'signs_of_number', 'number_parts', 'while_raised', 'held',
-           'hand_axes', 'own_axes', 'turned_to', 'with_fingers', 'composed_number']
+           'ELBOW_FOLLOWS', 'COMPOSED', 'COMPOSED_FRAMES', 'HELD_STILL', 'signs_of_number', 'number_parts',
+           'raised_span', 'while_raised', 'held', 'hand_axes', 'own_axes', 'turned_to', 'with_fingers',
+           'composed_number', 'without_sinking']
 
 # %% ../../nbs/api/06_motion/21_numbers.ipynb #d7d03702
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from ..base.spelling import NUMBERS, ORDINALS, VALUES, number_signs
 from .fingerspelling import spell
+from .lexicon import Entry
 from ..pose.body import reference_body
 from ..pose.sequence import stretched
 from ..pose.skeleton import ELBOWS, HANDS, KNUCKLE, WRISTS
@@ -63,11 +66,15 @@ LITTLE_KNUCKLE = 17
 RAISED_WITHIN = 0.15  # shoulder widths below the wrist's highest point
 
 
-def while_raised(points: np.ndarray) -> np.ndarray:
-    """A take without the frames in which the right hand rises and sinks."""
+def raised_span(points: np.ndarray) -> slice:
+    """The frames of a take after the right hand has risen, and before it sinks."""
     depth = points[:, WRISTS[1], 1] - points[:, WRISTS[1], 1].min()
     first, last = np.flatnonzero(depth < RAISED_WITHIN)[[0, -1]]
-    return points[first : last + 1]
+    return slice(first, last + 1)
+
+
+def while_raised(points: np.ndarray) -> np.ndarray:
+    return points[raised_span(points)]
 
 
 def held(points: np.ndarray) -> np.ndarray:
@@ -143,3 +150,13 @@ def composed_number(value: int, recorded: Recorded) -> np.ndarray:
     else:
         points = _hundreds(value // 100, recorded)
     return stretched(points, COMPOSED_FRAMES)
+
+# %% ../../nbs/api/06_motion/21_numbers.ipynb #4fbbc643
+HELD_STILL = frozenset(NUMBERS[value] for value in (*range(11), *range(20, 100, 10)))
+
+
+def without_sinking(take: Entry) -> Entry:
+    """A take of a digit or a ten, cut to the frames in which the hand is up. Any other take stays as it is."""
+    if take.gloss not in HELD_STILL or take.continuous:
+        return take
+    return replace(take, read=lambda: take.pose[raised_span(take.points)])
