@@ -30,14 +30,14 @@ from ..pose.body import reference_body
 # %% ../../nbs/api/06_motion/05_dictionary.ipynb #49314edb
 @dataclass(frozen=True, eq=False)
 class Sign:
-    """One stretch of signing at dictionary pace: a lexicon's sign, or a spelled word."""
+    """One stretch of signing as it was recorded: a lexicon's sign, or a spelled word."""
 
     gloss: str
     points: np.ndarray
     lexicon: str
     language: str
     spelled: bool = False
-    slowed: bool = False  # to dictionary pace, after it was cut from a sentence
+    continuous: bool = False  # cut from a sentence
     made_by_rule: bool = False  # no signer was recorded making it
     stands_in_for: str = ""  # the gloss that was asked for, if this is another word's sign
     mouthing: str = OWN  # or borrowed, or made
@@ -103,7 +103,7 @@ class Dictionary:
             points,
             lexicon.name,
             entry.language,
-            slowed=entry.continuous,
+            continuous=entry.continuous,
             made_by_rule=lexicon is rule_lexicon(),
             stands_in_for=stands_in_for,
             mouthing=mouthing,

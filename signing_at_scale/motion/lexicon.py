@@ -32,7 +32,7 @@ from ..pose.compression import expand, squeeze
 from ..pose.extraction import extract
 from ..pose.formats import read_pose
 from ..pose.orientation import turn_upright
-from ..pose.sequence import FPS, Pose, stretched
+from ..pose.sequence import FPS, Pose
 from ..pose.skeleton import FACE
 
 DGS, UNDETERMINED = "gsg", "und"  # ISO 639-3
@@ -60,14 +60,10 @@ class Entry:
         """The take as it was signed."""
         return self.read()
 
-    @cached_property
+    @property
     def points(self) -> np.ndarray:
-        """(frames, 178, 3) at dictionary pace."""
-        return (
-            stretched(self.pose.points, int(np.clip(2 * len(self.pose), 24, 48)))
-            if self.continuous
-            else self.pose.points
-        )
+        """Its (frames, 178, 3) points."""
+        return self.pose.points
 
     @property
     def is_sound(self) -> bool:

@@ -20,9 +20,10 @@ from ..metrics.pose import manual_features
 from ..motion.dictionary import Sign
 from ..motion.interpolation import Interpolated
 from ..motion.lexicon import DGS, UNDETERMINED, Lexicon
-from ..motion.producer import WINDOW, join
+from ..motion.producer import join
 from ..motion.searching import search_glosses
 from ..motion.supervision import keep_mask
+from ..motion.timing import WINDOW
 from ..pose.skeleton import HANDS
 from .explorer import Explorer, Figure, ipywidgets, text_box
 from .panels import draw_hand_loss, draw_selection, draw_strip, plain, skeletons
