@@ -39,6 +39,11 @@ def _windowed(inputs: dict[str, Tensor], rng: np.random.Generator) -> dict[str, 
     return {name: values if name == "tokens" else values[first : first + WINDOW] for name, values in inputs.items()}
 
 
+def _with_hidden_glosses(tokens: Tensor, share: float, rng: np.random.Generator) -> Tensor:
+    hidden = torch.from_numpy(rng.random(tokens.shape) < share)
+    return tokens.masked_fill(hidden & (tokens != PAD), UNKNOWN)
+
+
 class SentenceBatches:
     """Batches of real and retimed sentences."""
 
@@ -87,9 +92,7 @@ class SentenceBatches:
 
     def __call__(self, rng: np.random.Generator) -> Batch:
         batch = collate([_windowed(self._inputs(example), rng) for example in self._examples(rng)])
-        hidden = torch.from_numpy(rng.random(batch["tokens"].shape) < self.gloss_dropout)
-        batch["tokens"][hidden & (batch["tokens"] != PAD)] = UNKNOWN
-        return batch
+        return batch | {"tokens": _with_hidden_glosses(batch["tokens"], self.gloss_dropout, rng)}
 
 # %% ../../nbs/api/06_motion/36_batches.ipynb #fd655445
 PACES = (0.8, 1, 1.25)
@@ -125,8 +128,11 @@ class PairBatches:
 class TimingBatches:
     """Batches of timed sentences, without their frames."""
 
-    def __init__(self, sentences: Sequence[Sentence], model: FSNet, size: int, withheld: Collection[str]) -> None:
+    def __init__(
+        self, sentences: Sequence[Sentence], model: FSNet, size: int, gloss_dropout: float, withheld: Collection[str]
+    ) -> None:
         self.size = size
+        self.gloss_dropout = gloss_dropout
         columns: dict[str, list[Tensor]] = {"timed tokens": [], "word lengths": [], "durations": []}
         for sentence in sentences:
             glosses = [timing.gloss for timing in sentence.timings]
@@ -139,4 +145,5 @@ class TimingBatches:
 
     def __call__(self, rng: np.random.Generator) -> Batch:
         rows = torch.from_numpy(rng.integers(len(self.table["durations"]), size=self.size))
-        return {name: column[rows] for name, column in self.table.items()}
+        batch = {name: column[rows] for name, column in self.table.items()}
+        return batch | {"timed tokens": _with_hidden_glosses(batch["timed tokens"], self.gloss_dropout, rng)}

@@ -71,13 +71,12 @@ class Durations(nn.Module):
 
     def forward(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         real = tokens != PAD
-        present = (self.factors["present"][tokens] * real).sum(dim=1, keepdim=True) / real.sum(
-            dim=1, keepdim=True
-        ).sqrt()
+        sign_count = real.sum(dim=1, keepdim=True)
+        present = (self.factors["present"][tokens] * real).sum(dim=1, keepdim=True) / sign_count.sqrt()
         summed = self.base + present + sum(self.factors[name][key] for name, key in self._keys(tokens).items())
         if self.letters is not None:
             summed = summed + self.letters * lengths
-        if not self.training:  # automatic timings cut rare glosses short, and a new sign should not inherit that
+        elif not self.training:  # this kind learned its unknown gloss from rare ones, which timings cut short
             summed = summed - self.factors["own"][UNKNOWN] * (tokens == UNKNOWN)
         return summed.exp()
 

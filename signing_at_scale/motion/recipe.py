@@ -44,9 +44,7 @@ class MotionConfig:
     timed_batch: int = 256  # sentences for the duration prior
     learning_rate: float = 1e-3
     gloss_dropout: float = 0.1
-    quantile: float = (
-        0.51  # of a sign's durations that the prior aims at; they are skewed, so 0.5 makes sentences short
-    )
+    quantile: float = 0.51  # that the prior aims at; durations are skewed, so 0.5 makes sentences short
 
 
 _DEFAULT_MODEL = FSNetConfig(
@@ -56,7 +54,7 @@ _DEFAULT_MODEL = FSNetConfig(
     durations=True,
     movement=True,
 )
-PRESETS = {"paper": MotionConfig(), "default": MotionConfig(_DEFAULT_MODEL, batch=32, learning_rate=5e-4)}
+PRESETS = {"paper": MotionConfig(), "default": MotionConfig(_DEFAULT_MODEL, batch=32, learning_rate=2.5e-4)}
 SCHEDULE = Schedule(steps=1200, warmup=50, average=0.99, mixed_precision=False)
 PRIOR_LEARNING_RATE = 5e-3
 
@@ -148,7 +146,7 @@ def train_fsnet(
     )
 
     timed = [sentence if sentence.timings else timed_by_dtw(sentence, clips, dictionary) for sentence in sentences]
-    timings = TimingBatches(timed, model, config.timed_batch, withheld)
+    timings = TimingBatches(timed, model, config.timed_batch, config.gloss_dropout, withheld)
     frames: PairBatches | SentenceBatches
     if config.model.movement:
         pairs = [pair for pair in find_pairs(timed, clips, dictionary) if pair.gloss not in withheld]
