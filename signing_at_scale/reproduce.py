@@ -50,9 +50,10 @@ NOTEBOOKS = (
     Notebook(
         "fsnet",
         _PHOENIX,
-        {"steps": 3, "ablation_steps": 2, "sentence_count": 24},
+        {"steps": 3, "ablation_steps": 2, "folds": 1, "sentence_count": 24},
         {"steps": 10_000, "ablation_steps": 10_000},
     ),
+    Notebook("fsnet_selection", _PHOENIX, {"steps": 3, "folds": 1, "sign_count": 2, "sentence_count": 24}),
     Notebook("table02_gloss_to_pose", _PHOENIX, _BACK_SMOKE, _BACK_GPU),
     Notebook("table03_text_to_pose", _PHOENIX, _BACK_SMOKE | {"text_steps": 3}, _BACK_GPU),
     Notebook("table04_comprehension"),

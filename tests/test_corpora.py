@@ -9,9 +9,9 @@ import torch
 from signing_at_scale import InputError, write_pose
 from signing_at_scale.data.corpus import read_corpus
 from signing_at_scale.data.posed import with_downloaded_timings
-from signing_at_scale.motion import recipe
+from signing_at_scale.motion.batches import WINDOW, SentenceBatches
 from signing_at_scale.motion.dictionary import Dictionary
-from signing_at_scale.motion.fsnet import FSNet
+from signing_at_scale.motion.fsnet import FSNet, FSNetConfig
 from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
 from signing_at_scale.nn import transformer
 from signing_at_scale.nn.sequences import Buckets
@@ -50,11 +50,10 @@ def test_a_long_row_pads_no_other():
 def test_fsnet_sees_a_long_sentence_a_window_at_a_time(tmp_path):
     glosses = " ".join(f"REGEN/{10 * number}/{10 * number + 10}" for number in range(100))
     (tmp_path / "train.csv").write_text(f"text,glosses\nRegen,{glosses}\n")
-    config = recipe.PRESETS["default"]
-    model = FSNet(["REGEN"], config.model)
-    batches = recipe.MotionBatches(read_corpus(tmp_path)["train"], Dictionary(bundled_lexicons()), model, config, ())
-    batch = batches(0, np.random.default_rng(0))
-    assert batch["keep"].shape == (4, recipe.WINDOW) and batch["tokens"].shape == (4, 100)
+    model = FSNet(["REGEN"], FSNetConfig())
+    batches = SentenceBatches(read_corpus(tmp_path)["train"], {}, Dictionary(bundled_lexicons()), model, 4, 0.1, ())
+    batch = batches(np.random.default_rng(0))
+    assert batch["keep"].shape == (4, WINDOW) and batch["tokens"].shape == (4, 100)
 
 
 @pytest.mark.parametrize("causal", [False, True])

@@ -24,6 +24,7 @@ from ..base.storage import checksum
 from ..data.corpus import Sentence
 from .batches import PairBatches, SentenceBatches, TimingBatches
 from .building import standard_clips
+from .citation import real_strokes
 from .dictionary import Dictionary
 from .fsnet import FSNet, FSNetConfig
 from .pairs import find_pairs
@@ -54,7 +55,7 @@ _DEFAULT_MODEL = FSNetConfig(
     durations=True,
     movement=True,
 )
-PRESETS = {"paper": MotionConfig(), "default": MotionConfig(_DEFAULT_MODEL, batch=32, learning_rate=2.5e-4)}
+PRESETS = {"paper": MotionConfig(), "default": MotionConfig(_DEFAULT_MODEL, batch=32)}
 SCHEDULE = Schedule(steps=1200, warmup=50, average=0.99, mixed_precision=False)
 PRIOR_LEARNING_RATE = 5e-3
 
@@ -150,7 +151,8 @@ def train_fsnet(
     frames: PairBatches | SentenceBatches
     if config.model.movement:
         pairs = [pair for pair in find_pairs(timed, clips, dictionary) if pair.gloss not in withheld]
-        frames = PairBatches(pairs, config.batch)
+        strokes = [stroke for signs in (1, 2) for stroke in real_strokes(timed, clips, signs, withheld)]
+        frames = PairBatches(pairs, strokes, config.batch)
     else:
         frames = SentenceBatches(sentences, clips, dictionary, model, config.batch, config.gloss_dropout, withheld)
 
