@@ -144,7 +144,7 @@ def select_with_transitions(
     keeps = [keep[start : start + length] for start, length in zip(sequence.starts, sequence.lengths)]
     spelled = np.array([sign.spelled for sign in sequence.signs])
     wanted = (_transition_frames(sequence.signs, keeps, law) / speed).round().astype(int)
-    most = (counts * TRANSITION_SHARE).round().astype(int)
+    most = (counts * TRANSITION_SHARE).astype(int)
     half_gap = round((sequence.gap + 1) // 2 / speed)
     most[spelled] = most[spelled].clip(max=half_gap)  # letters give up none of their own frames
     leaving = np.minimum(wanted // 2, most[:-1])
