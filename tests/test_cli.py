@@ -17,7 +17,11 @@ def test_sign_writes_a_labelled_video_that_browsers_play(run, tmp_path):
     report, raw = json.loads(result.out), (tmp_path / "out.mp4").read_bytes()
     with av.open(tmp_path / "out.mp4") as video:
         stream = video.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", report["frames"])
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt, stream.frames) == (
+            "h264",
+            "yuv420p",
+            report["frames"],
+        )
         assert video.metadata["comment"].startswith("Synthetic video. ")
     assert raw.index(b"moov") < raw.index(b"mdat")
     assert {"MORGEN", "REGEN", "SUED"} <= {sign["gloss"] for sign in report["signs"]}
