@@ -9,11 +9,14 @@ from typing import Any
 __version__ = "0.3.0"
 
 _HOMES = {
+    "HandTracks": "completion.tracks",
     "InputError": "base.errors",
     "Pipeline": "pipeline",
     "Pose": "pose.sequence",
     "bleu": "metrics.text",
+    "complete_tracks": "completion.completion",
     "dtw_path": "metrics.dtw",
+    "read_hand_tracks": "completion.tracks",
     "read_pose": "pose.formats",
     "rouge_l": "metrics.text",
     "write_pose": "pose.formats",

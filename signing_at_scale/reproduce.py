@@ -47,6 +47,9 @@ _VIDEO_SMOKE, _VIDEO_GPU = (
 NOTEBOOKS = (
     Notebook("table01_text_to_gloss", _PHOENIX, {"steps": 3, "sentence_count": 40}),
     Notebook("open_domain"),
+    Notebook("dictionary", ("signdict", "gebaerdenlernen"), {"word_count": 10}),
+    Notebook("coverage", _PHOENIX, {"sentence_count": 10}),
+    Notebook("mouthing", (*_PHOENIX, "muensterland", "gebaerdenlernen"), {"folds": 2, "other_words": 1}),
     Notebook(
         "fsnet",
         _PHOENIX,
@@ -152,7 +155,7 @@ def _bring_up_to_date(
     tables = (
         sorted(set(figures.glob("*.csv")) - {figures / "findings.csv"})
         if notebook.name == "findings"
-        else sorted(_PAPER.glob("*.csv"))
+        else sorted([*_PAPER.glob("*.csv"), *_PAPER.glob("*.txt")])
     )
     inputs, last = (
         _fingerprint(source, parameters, data, tables),

@@ -164,7 +164,7 @@ def pack(options: Namespace) -> None:
 
 # %% ../../nbs/api/14_cli/05_training.ipynb #3acea340
 def dictionary(options: Namespace) -> None:
-    """Make the reference body, the completer and the bundled lexicons."""
+    """Make the reference body, the completer, the bundled lexicons and the mouth shapes."""
     from signing_at_scale.completion.bundling import BUNDLED_KINDS, build_bundled
     from signing_at_scale.data.signers import signer_clips
     from signing_at_scale.pose.body import make_reference, save_body
@@ -177,4 +177,4 @@ def dictionary(options: Namespace) -> None:
         poses = [read_pose(clip.video.with_suffix(".pose")) for clip in signer_clips()]
         save_body(make_reference(poses), folder / "body.safetensors")
         build_bundled(folder)
-    note(f"Wrote the body, the completer and four lexicons to {options.output}")
+    note(f"Wrote the body, the completer, four lexicons and the mouth shapes to {options.output}")
