@@ -208,3 +208,19 @@ def test_only_the_hundred_sinks(pipeline, digit):
         pipeline.dictionary.resolve(str(value))[0].points[:, WRISTS[1], 1] for value in (digit, 100 * digit)
     )
     assert len(plain) >= 8 and np.ptp(plain) < 0.16 and np.ptp(hundred) > 0.3
+
+
+def test_listing_and_searching_unpack_no_sign(run):
+    bundled_lexicons.cache_clear()
+    assert len(run("lexicon", "list").out.splitlines()) > 2_000
+    found = [line.split("#")[0] for line in run("lexicon", "list", "--search", "Schlüssel").out.splitlines()]
+    assert found[0] == "SCHLUESSEL" and all("SCHLUESSEL" in gloss for gloss in found)
+    assert not any("pose" in vars(entry) for lexicon in bundled_lexicons() for entry in lexicon.entries)
+
+
+def test_at_least_2000_dgs_signs_are_bundled_and_each_unpacks():
+    entries = [entry for lexicon in bundled_lexicons() for entry in lexicon.entries if entry.language == DGS]
+    assert len({entry.gloss for entry in entries if not entry.gloss.endswith("*")}) >= 2_000
+    for entry in entries:
+        points = entry.read().points
+        assert len(points) and np.abs(points[..., :2]).max() < 3, entry

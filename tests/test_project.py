@@ -30,7 +30,7 @@ def test_package_is_what_the_notebooks_export(tmp_path):
 
 def test_assets_are_small_and_each_has_a_card():
     assets = list((PACKAGE / "assets").iterdir())
-    assert sum(path.stat().st_size for path in assets) <= 24e6
+    assert sum(path.stat().st_size for path in assets) <= 30e6
     assert {path.stem for path in assets if path.suffix == ".safetensors"} == {
         path.stem for path in assets if path.suffix == ".md"
     }

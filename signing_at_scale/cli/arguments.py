@@ -264,7 +264,7 @@ def _add_training(commands: Any) -> None:
     dictionary = _command(
         train,
         "dictionary",
-        "Make the reference body and the bundled lexicons from the data folder.",
+        "Make the reference body, the completer, the bundled lexicons and the mouth shapes from the data folder.",
         "training:dictionary",
     )
     dictionary.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")

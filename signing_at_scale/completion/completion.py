@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .camera import around_eye, estimate_camera
+from .camera import around_eye, check_aspect, estimate_camera
 from .damage import LEFT
 from .filling import as_right_hands, fill_gaps
 from .network import Completer, bundled_completer
@@ -75,6 +75,7 @@ class Completion:
 def complete_tracks(tracks: HandTracks, model: Completer | None = None) -> Completion:
     """The whole pose of one sign. A hand that was filled in has confidence 0.5, and the face, which is a still one, has 0."""
     model = model or bundled_completer()
+    check_aspect(tracks, model.camera)
     camera = estimate_camera(tracks, model.camera)
     eye = model.body.points[CONTOURS["right eye"], :2].mean(axis=0)
     detections = eye + around_eye(tracks) * [camera.aspect, 1] / camera.shoulder_width

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LEFT', 'RIGHT', 'FALSE', 'LEFT_HANDED_SHARE', 'RAISED', 'CLOSE', 'STUCK_SHARE', 'HIGH', 'FALSE_HANDS',
-           'TRIMMED_SHARE', 'Damaged', 'hands_of', 'damage']
+           'TRIMMED_SHARE', 'Damaged', 'hands_of', 'damage', 'tracks_of']
 
 # %% ../../nbs/api/15_completion/02_damage.ipynb #111ead74
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .tracks import centres_of, shapes_of
+from .tracks import HandTracks, centres_of, shapes_of
 from ..pose.sequence import Pose, at_times, smoothed
 from ..pose.skeleton import CONTOURS, FACE, HANDS
 
@@ -123,7 +123,7 @@ HIGH = 0.45  # a palm above this has not begun to drop
 
 def _stuck_hand(pose: Pose, stuck: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A (frames, 21, 2) false hand that shows from the moment when the right hand drops."""
-    run = stuck[rng.integers(len(stuck))]
+    run = stuck[int(rng.integers(len(stuck)))]
     frames = np.arange(len(pose))
     back_and_forth = np.abs(frames % (2 * len(run)) - len(run) + 0.5).astype(int)
     is_high = centres_of(hands_of(pose.points)[:, RIGHT, :, :2])[:, 1] < HIGH
@@ -175,3 +175,9 @@ def damage(pose: Pose, others: np.ndarray, rng: np.random.Generator, stuck: Sequ
         kept &= centres[..., 1].min(axis=1) < RAISED
     eye = np.median(pose.points[:, CONTOURS["right eye"], :2].mean(axis=1), axis=0)
     return Damaged(pose[kept], detections[kept].astype(np.float32), labels[kept], sound[kept], eye)
+
+# %% ../../nbs/api/15_completion/02_damage.ipynb #6d8027e4
+def tracks_of(pose: Pose) -> HandTracks:
+    """What a faultless tracker reports of a pose in pixels."""
+    shares = pose.points[..., :2] / np.array(pose.size)
+    return HandTracks(shares[:, CONTOURS["right eye"]].mean(axis=1), hands_of(shares), pose.fps)

@@ -88,7 +88,7 @@ def _hand_options(hands: np.ndarray, soundness: np.ndarray) -> tuple[np.ndarray,
     seen = soundness > 0
     raised = centres_of(hands)[..., 1] < RAISED
     signing = seen & raised
-    together = signing.all(axis=1)
+    together = signing[:, 0] & signing[:, 1]
     coupling = _coupling(centres_of(own), centres_of(partner), together)
     differences = np.c_[
         joint_distance(shapes_of(own), shapes_of(partner)), np.abs(centres_of(own) - centres_of(partner))

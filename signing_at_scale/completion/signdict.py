@@ -4,13 +4,15 @@
 
 # %% auto #0
 __all__ = ['STUDIO_SHOULDER_WIDTH', 'STUDIO_ESTIMATES', 'STUDIO_LOWEST_EYE', 'TRACKER_HAND_SCALE', 'DIRECTIONS', 'STUCK_FRAMES',
-           'STUCK_DRIFT', 'SAME_EYE', 'RIGHT_ERROR', 'MISLABELLED', 'signdict_tracks', 'complete_take', 'stuck_hands',
-           'gebaerdenlernen_poses', 'same_framing', 'is_right', 'signdict_lexicon', 'gebaerdenlernen_lexicon']
+           'STUCK_DRIFT', 'SAME_EYE', 'RIGHT_ERROR', 'MISLABELLED', 'signdict_files', 'signdict_tracks',
+           'complete_take', 'stuck_hands', 'gebaerdenlernen_poses', 'same_framing', 'is_right', 'signdict_lexicon',
+           'gebaerdenlernen_lexicon']
 
 # %% ../../nbs/api/15_completion/10_signdict.ipynb #880d9355
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -41,11 +43,17 @@ TRACKER_HAND_SCALE = 0.9
 DIRECTIONS = ("LINKS", "RECHTS", "WEST", "OST")
 
 
-def signdict_tracks() -> dict[str, HandTracks]:
-    """The tracks of each word in the data folder."""
+def signdict_files() -> dict[str, Path]:
+    """The file of each word in the data folder."""
     folder = data_folder("signdict")
-    rows = progress(read_table(folder / "words.csv", ["file", "word"]), "reading SignDict")
-    return {row.required("word"): read_hand_tracks(inside(folder / "landmarks", row.required("file"))) for row in rows}
+    rows = read_table(folder / "words.csv", ["file", "word"])
+    return {row.required("word"): inside(folder / "landmarks", row.required("file")) for row in rows}
+
+
+def signdict_tracks() -> dict[str, HandTracks]:
+    """The tracks of each word."""
+    files = signdict_files()
+    return {word: read_hand_tracks(files[word]) for word in progress(list(files), "reading SignDict")}
 
 
 def complete_take(word: str, tracks: HandTracks, model: Completer) -> Completion:

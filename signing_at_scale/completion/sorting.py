@@ -82,8 +82,9 @@ ABSENCE_COST = 1.5  # of a hand that appears or disappears
 LONGEST_WAIT = 6  # frames; a hand that is lost for longer is looked for no further away
 RESTING_PLACES = np.array([[0.3, 1.3], [-0.3, 1.3]])
 _LABELLINGS = np.array([[LEFT, RIGHT], [RIGHT, LEFT], [LEFT, FALSE], [FALSE, LEFT], [RIGHT, FALSE], [FALSE, RIGHT], [FALSE, FALSE]])  # fmt: skip
-_SHOWS = np.stack([(side == _LABELLINGS).any(axis=1) for side in (LEFT, RIGHT)], axis=1)  # (labellings, sides)
-_SLOTS = np.stack([(side == _LABELLINGS).argmax(axis=1) for side in (LEFT, RIGHT)], axis=1)
+_IS_SIDE = np.equal(_LABELLINGS[..., None], [LEFT, RIGHT])  # (labellings, slots, sides)
+_SHOWS = np.asarray(_IS_SIDE.any(axis=1))  # (labellings, sides): whether that hand is seen
+_SLOTS = _IS_SIDE.argmax(axis=1)  # and in which slot
 
 
 def best_labels(costs: np.ndarray, centres: np.ndarray) -> np.ndarray:

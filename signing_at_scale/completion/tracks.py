@@ -8,8 +8,10 @@ __all__ = ['MAX_COORDINATE', 'HandTracks', 'is_detected', 'centres_of', 'shapes_
 
 # %% ../../nbs/api/15_completion/01_tracks.ipynb #6aa8841b
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
 from ..base.files import PathLike
@@ -22,12 +24,22 @@ from ..pose.skeleton import HAND_PARENTS, PALM
 MAX_COORDINATE = 3  # in shares of the picture; a tracker reports hands a little outside it
 
 
+def _as_array(values: ArrayLike, name: str) -> np.ndarray:
+    try:
+        return np.array(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The {name} of hand tracks must be an array of numbers. Fill what is missing with NaN."
+        ) from error
+
+
 @dataclass(frozen=True, eq=False)
 class HandTracks:
     """One sign as a hand tracker saw it. Coordinates are shares of the picture's width and height, with y pointing down.
 
-    `eye` is (frames, 2): the signer's right eye. `hands` is (frames, 2, 21, 2), in MediaPipe's order, and NaN in an empty slot.
-    `aspect` is the picture's width over its height, and `shoulder_width` is a share of its height. Both are estimated if not given.
+    `eye` is (frames, 2): the signer's right eye. `hands` is (frames, 2, 21, 2), in MediaPipe's order. What was not seen is NaN or 0.
+    `aspect` is the picture's width over its height, and `shoulder_width` is a share of its height. Both are estimated if not given,
+    but a picture that is neither 4:3 nor 16:9 needs its `aspect`.
     """
 
     eye: np.ndarray
@@ -37,7 +49,10 @@ class HandTracks:
     shoulder_width: float | None = None
 
     def __post_init__(self) -> None:
-        frames = len(self.eye)
+        eye = _as_array(self.eye, "eye")
+        object.__setattr__(self, "eye", eye)  # the way to set a field of a frozen class
+        object.__setattr__(self, "hands", _as_array(self.hands, "hands"))
+        frames = eye.size // 2
         if self.eye.shape != (frames, 2) or self.hands.shape != (frames, 2, 21, 2):
             raise InputError(
                 f"Hand tracks need a (frames, 2) eye and (frames, 2, 21, 2) hands, not {self.eye.shape} and {self.hands.shape}."
@@ -46,12 +61,15 @@ class HandTracks:
             raise InputError(f"Hand tracks need 5 to 240 frames a second, not {self.fps}.")
         if frames / self.fps > MAX_SIGN_FRAMES / FPS:
             raise InputError(
-                f"The tracks last {frames / self.fps:.1f} seconds. The limit is {MAX_SIGN_FRAMES // FPS}: cut them to one sign."
+                f"The tracks last {frames / self.fps:.2f} seconds. The limit is {MAX_SIGN_FRAMES // FPS}: cut them to one sign."
             )
         for name, value in (("aspect", self.aspect), ("shoulder_width", self.shoulder_width)):
             if value is not None and not 0.05 <= value <= 4:
                 raise InputError(f"{name} is a ratio to the picture's height, so it cannot be {value}.")
-        if not np.isfinite(self.eye).all(axis=1).any():
+        eye[(eye == 0).all(axis=1)] = np.nan
+        if np.isinf(eye).any() or np.isinf(self.hands).any():
+            raise InputError("The tracks hold an infinite value. Fill what is missing with NaN.")
+        if not np.isfinite(eye).all(axis=1).any():
             raise InputError("No frame of the tracks has an eye.")
         if not is_detected(self.hands).any():
             raise InputError("No frame of the tracks has a hand.")
@@ -84,6 +102,7 @@ def joint_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.linalg.norm(first - second, axis=-1).mean(axis=-1)
 
 # %% ../../nbs/api/15_completion/01_tracks.ipynb #7cbb6f46
+_MISSING = ("", "nan", "na")  # as spreadsheets, NumPy and R write it
 _EYE_COLUMNS = ["face_x", "face_y"]
 _HAND_COLUMNS = [
     [f"landmark_{axis}_{21 * slot + joint + 1}" for joint in range(21) for axis in "xy"] for slot in range(2)
@@ -92,17 +111,21 @@ _HAND_COLUMNS = [
 
 def _numbers(row: Row, columns: list[str]) -> list[float]:
     """The cells of one eye or hand, which is there whole or not at all."""
-    if not any(row[column] for column in columns):
+    if all(row[column].lower() in _MISSING for column in columns):
         return [np.nan] * len(columns)
     return [row.number(column) for column in columns if row.required(column)]
 
 
-def read_hand_tracks(path: PathLike, fps: float = FPS) -> HandTracks:
+def read_hand_tracks(
+    path: PathLike, fps: float = FPS, aspect: float | None = None, shoulder_width: float | None = None
+) -> HandTracks:
     """The tracks in a table with the columns face_x, face_y, landmark_x_1, landmark_y_1 and so on up to 42."""
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file.")
     rows = read_table(path, [*_EYE_COLUMNS, *_HAND_COLUMNS[0]])
     eye = np.array([_numbers(row, _EYE_COLUMNS) for row in rows], np.float32)
     hands = np.array([[_numbers(row, columns) for columns in _HAND_COLUMNS] for row in rows], np.float32)
     try:
-        return HandTracks(eye.reshape(-1, 2), hands.reshape(-1, 2, 21, 2), fps)
+        return HandTracks(eye.reshape(-1, 2), hands.reshape(-1, 2, 21, 2), fps, aspect, shoulder_width)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
