@@ -49,7 +49,7 @@ NOTEBOOKS = (
     Notebook("open_domain"),
     Notebook("dictionary", ("signdict", "gebaerdenlernen"), {"word_count": 10}),
     Notebook("coverage", _PHOENIX, {"sentence_count": 10}),
-    Notebook("mouthing", (*_PHOENIX, "muensterland", "gebaerdenlernen"), {"folds": 2, "other_words": 1}),
+    Notebook("mouthing", (*_PHOENIX, "muensterland", "gebaerdenlernen"), {"folds": 2, "other_words": 1, "every": 25}),
     Notebook(
         "fsnet",
         _PHOENIX,
