@@ -58,6 +58,7 @@ def notation_with_signs(pipeline, text, words):
         ("Der Film ist unheimlich.", "heimlich", "FILM UNHEIMLICH"),
         ("Der Film ist unwichtig.", "wichtig", "FILM !NICHT !WICHTIG"),
         ("Der Film ist unbekannt.", "bekannt unbekannt", "FILM UNBEKANNT"),
+        ("Ich trinke weder Kaffee noch Tee.", "noch", "ICH TRINKEN !WEDER !KAFFEE !fs-NOCH !TEE"),
         ("Das Brot ist frisch.", "frisch", "BROT fs-FRISCH"),
         ("Ich wohne in Baden-Württemberg.", "Baden-Württemberg", "ICH WOHNEN BADEN-WUERTTEMBERG"),
         ("Ich wohne in Baden-Württemberg.", "baden", "ICH WOHNEN fs-BADEN-WUERTTEMBERG"),
