@@ -2213,6 +2213,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'signing_at_scale/motion/timing.py'),
                                                 'signing_at_scale.motion.timing._prior_in_window': ( 'api/06_motion/timing.html#_prior_in_window',
                                                                                                      'signing_at_scale/motion/timing.py'),
+                                                'signing_at_scale.motion.timing._prior_with_frames': ( 'api/06_motion/timing.html#_prior_with_frames',
+                                                                                                       'signing_at_scale/motion/timing.py'),
                                                 'signing_at_scale.motion.timing._transition_frames': ( 'api/06_motion/timing.html#_transition_frames',
                                                                                                        'signing_at_scale/motion/timing.py'),
                                                 'signing_at_scale.motion.timing._windows': ( 'api/06_motion/timing.html#_windows',

@@ -47,7 +47,12 @@ def test_an_added_hold_is_dropped_and_not_sped_up(pipeline, takes):
 
 def test_a_new_compound_gets_more_frames_than_its_first_part(pipeline, takes):
     def frames(*parts):
-        return len(join([unknown(np.concatenate(parts))], "fsnet", pipeline.fsnet).times)
+        signs = [
+            *pipeline.dictionary.resolve("MORGEN"),
+            unknown(np.concatenate(parts)),
+            *pipeline.dictionary.resolve("REGEN"),
+        ]
+        return np.diff(join(signs, "fsnet", pipeline.fsnet).bounds)[1]
 
     pairs = list(zip(takes, takes[1:]))
     assert np.mean([frames(first, second) / frames(first) for first, second in pairs]) > 1.25

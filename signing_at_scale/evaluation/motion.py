@@ -77,8 +77,9 @@ def train_without_each_fold(
     return models
 
 
-def without_frame_network(model: FSNet) -> FSNet:
-    """A copy whose frame scores no longer depend on the frames."""
+def without_frame_network(model: FSNet, share: float = 0.4) -> FSNet:
+    """A copy that keeps every frame with the same probability. The default `share` is about the bundled model's mean."""
     knocked_out = deepcopy(model)
     knocked_out.keep.weight.data.zero_()
+    knocked_out.keep.bias.data.fill_(np.log(share / (1 - share)))
     return knocked_out

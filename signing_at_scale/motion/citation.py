@@ -32,7 +32,7 @@ def real_strokes(
                 yield points[edge : len(points) - edge]
 
 # %% ../../nbs/api/06_motion/37_citation.ipynb #d0c02c9e
-SLOWING = (1.1, 1.8)
+SLOWING = (1.2, 3.2)
 REPEATED = 0.3  # the share of citation forms
 RISE_FRAMES = (1, 7)
 WAIT_FRAMES = (0, 5)
