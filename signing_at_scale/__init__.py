@@ -6,7 +6,7 @@ The names below load on first use, so importing the package loads neither torch 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _HOMES = {
     "HandTracks": "completion.tracks",
