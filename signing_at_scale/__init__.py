@@ -9,16 +9,25 @@ from typing import Any
 __version__ = "0.4.0"
 
 _HOMES = {
+    "FSNet": "motion.fsnet",
     "HandTracks": "completion.tracks",
     "InputError": "base.errors",
+    "Lexicon": "motion.lexicon",
     "Pipeline": "pipeline",
     "Pose": "pose.sequence",
+    "SignGAN": "video.styles",
+    "Translator": "gloss.translator",
     "bleu": "metrics.text",
     "complete_tracks": "completion.completion",
     "dtw_path": "metrics.dtw",
+    "interpolate": "motion.plugging",
+    "pose_scores": "metrics.pose",
     "read_hand_tracks": "completion.tracks",
     "read_pose": "pose.formats",
     "rouge_l": "metrics.text",
+    "train_fsnet": "motion.recipe",
+    "train_signgan": "video.recipe",
+    "train_translator": "gloss.recipe",
     "write_pose": "pose.formats",
 }
 __all__ = list(_HOMES)

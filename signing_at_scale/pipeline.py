@@ -7,9 +7,10 @@ __all__ = ['POSE_SUFFIXES', 'SUFFIXES', 'BREATH', 'LABEL', 'NOTICE', 'check_outp
 
 # %% ../nbs/api/08_pipeline.ipynb #457d8307
 import base64
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,17 +19,20 @@ from typing import Any
 import numpy as np
 
 from .base.errors import InputError
-from .base.files import PathLike, asset
+from .base.files import PathLike
 from .base.media import WRITTEN_SUFFIXES, write_video
 from .base.notation import QUESTION_END, Gloss, questions, read_notation, write_notation
 from .base.progress import progress
 from .base.spelling import fold
 from .base.subtitles import Cue, is_subtitles, read_cues, read_script
+from .gloss.plugging import TranslatorFunction, run_translator, word_by_word
 from .gloss.transcript import transcript_of, typed_sentences
 from .gloss.translator import MAX_CHARACTERS, Translation, Translator
 from .motion.dictionary import Dictionary
 from .motion.fsnet import FSNet
-from .motion.lexicon import Lexicon, bundled_lexicons, load_lexicon
+from .motion.lexicon import UNDETERMINED, Lexicon, bundled_lexicons, load_lexicon
+from .motion.own_language import OwnDictionary
+from .motion.plugging import Producer
 from .motion.producer import Production
 from .motion.schedule import Passage, Schedule, check_duration, check_speed
 from .pose.cleaning import frames_at
@@ -74,6 +78,19 @@ def _breaths(glosses: Sequence[Gloss]) -> Iterator[list[Gloss]]:
         yield part
 
 
+def _open_lexicons(given: PathLike | Lexicon | Sequence[PathLike | Lexicon]) -> list[Lexicon]:
+    if not given:
+        return []
+    if isinstance(given, str) or not isinstance(given, Sequence):
+        given = [given]
+    return [each if isinstance(each, Lexicon) else load_lexicon(each) for each in given]
+
+
+def _is_model(stage: object) -> bool:
+    """Whether a stage was given as an object, and not as a file. Its class may be one that was just edited in a notebook."""
+    return stage is not None and not isinstance(stage, str | os.PathLike)
+
+
 def _label(caution: str) -> str:
     return f"{LABEL}: {caution}" if caution else LABEL
 
@@ -87,40 +104,65 @@ def _write(
 class Pipeline:
     """A translator, a dictionary, FS-Net and a renderer. Make one with `Pipeline.load`."""
 
-    def __init__(self, lexicons: Sequence[Lexicon], device: str | None, stages: dict[str, Any]) -> None:
-        self.own_lexicons, self.device, self._stages = list(lexicons), device, stages
-        self.dictionary = Dictionary([*lexicons, *bundled_lexicons()])
+    def __init__(
+        self, lexicons: Sequence[Lexicon], device: str | None, stages: dict[str, Any], bundled: bool = True
+    ) -> None:
+        if not bundled and not lexicons:
+            raise InputError("Without the bundled signs, give a lexicon of your own.")
+        self.own_lexicons = list(lexicons)
+        self.device = device
+        self.dictionary = Dictionary([*lexicons, *bundled_lexicons()]) if bundled else OwnDictionary(lexicons)
+        self._stages = stages
 
     @classmethod
     def load(
         cls,
         lexicon: PathLike | Lexicon | Sequence[PathLike | Lexicon] = (),
         device: str | None = None,
-        translator: Translator | PathLike | None = None,
+        translator: Translator | TranslatorFunction | PathLike | None = None,
         fsnet: FSNet | PathLike | None = None,
         renderer: Renderer | PathLike | None = None,
+        producer: Producer | None = None,
+        bundled: bool = True,
     ) -> "Pipeline":
-        """The bundled system. `lexicon` goes ahead of the bundled signs, and a stage or its file replaces the bundled one."""
-        given = (
-            lexicon if isinstance(lexicon, Sequence) and not isinstance(lexicon, str) else [lexicon] if lexicon else []
-        )
-        lexicons = [each if isinstance(each, Lexicon) else load_lexicon(each) for each in given]
-        return cls(lexicons, device, {"translator": translator, "fsnet": fsnet, "renderer": renderer})
+        """The bundled system, with any parts of your own.
+
+        Args:
+            lexicon: One or more lexicons, or their paths. They go ahead of the bundled signs.
+            device: "cpu", "cuda" or "cuda:N". The default is a GPU if there is one.
+            translator: A model, its file, or a function from a sentence to its glosses.
+            fsnet: A model, or its file.
+            renderer: A renderer, or the file of a SignGAN.
+            producer: A function from a list of poses to one pose, in place of FS-Net.
+            bundled: False leaves out every German sign, letter and rule, for another sign language.
+
+        Example:
+            Pipeline.load(translator=lambda sentence: ["MORGEN", "REGEN"]).sign("Morgen regnet es.")
+        """
+        if producer is not None and not callable(producer):
+            raise InputError(f"A producer must be a function from a list of poses to one pose, not {producer!r:.80}.")
+        stages = {"translator": translator, "fsnet": fsnet, "renderer": renderer, "producer": producer}
+        return cls(_open_lexicons(lexicon), device, stages, bundled)
 
     @cached_property
     def translator(self) -> Translator:
         given = self._stages["translator"]
-        return given if isinstance(given, Translator) else Translator.load(given, self.device or "cpu")
+        if callable(given):
+            raise InputError("This pipeline translates by a function, and has no translation model.")
+        return given if _is_model(given) else Translator.load(given, self.device or "cpu")
 
     @cached_property
     def fsnet(self) -> FSNet:
         given = self._stages["fsnet"]
-        return given if isinstance(given, FSNet) else FSNet.load(given or asset("fsnet.safetensors"))
+        model = given if _is_model(given) else FSNet.load(given)
+        if given is None and not self.dictionary.is_dgs:
+            model.index = {}  # the durations of German glosses say nothing of their namesakes
+        return model
 
     @cached_property
     def renderer(self) -> Renderer:
         given = self._stages["renderer"]
-        return given if isinstance(given, Renderer) else Renderer.load(given, self.device)
+        return given if _is_model(given) else Renderer.load(given, self.device)
 
     @cached_property
     def _words(self) -> tuple[dict[str, str], set[str]]:
@@ -128,14 +170,23 @@ class Pipeline:
         own = {word: gloss for lexicon in reversed(self.own_lexicons) for word, gloss in lexicon.words.items()}
         bundled = {
             word: gloss if word == fold(gloss) else word
-            for lexicon in bundled_lexicons()
+            for lexicon in (bundled_lexicons() if self.dictionary.is_dgs else ())
             for word, gloss in lexicon.words.items()
         }
         return bundled | own, set(own)
 
     def translate(self, texts: Sequence[str]) -> list[list[Translation]]:
         """The translated sentences of each text."""
-        return self.translator.translate(texts, *self._words)
+        words, own_words = self._words
+        translator = self._stages["translator"]
+        if translator is None and not self.dictionary.is_dgs:
+            translator = partial(word_by_word, phrases=words)
+        if callable(translator):
+            return [run_translator(translator, text, self.dictionary.takes) for text in texts]
+        return self.translator.translate(texts, words, own_words)
+
+    def _method(self, method: str | None) -> str | Producer:
+        return method or self._stages["producer"] or "fsnet"
 
     def gloss_lines(self, texts: Sequence[str]) -> list[str]:
         """The glosses of each text as one line, as the text metrics take them."""
@@ -153,7 +204,7 @@ class Pipeline:
             )
         return translations
 
-    def sign(self, text: str, method: str = "fsnet", speed: float = 1.0, source: PathLike = "The text") -> "Signed":
+    def sign(self, text: str, method: str | None = None, speed: float = 1.0, source: PathLike = "The text") -> "Signed":
         """Translate German text and sign it, sentence by sentence. Subtitles are signed at their times. `source` names it in errors."""
         check_speed(speed)
         if not text.strip():
@@ -162,14 +213,14 @@ class Pipeline:
             return self._sign_subtitles(text, method, speed, source)
         translations = self._translate_one(text)
         sentences = [part for each in translations for part in _breaths(each.marked)]
-        production = Production(sentences, self.dictionary, method, self.fsnet, speed)
+        production = Production(sentences, self.dictionary, self._method(method), self.fsnet, speed)
         return Signed(self, text, production, translations)
 
-    def sign_file(self, path: PathLike, method: str = "fsnet", speed: float = 1.0) -> "Signed":
+    def sign_file(self, path: PathLike, method: str | None = None, speed: float = 1.0) -> "Signed":
         """Sign a `.txt`, `.srt` or `.vtt` file."""
         return self.sign(read_script(path), method, speed, source=path)
 
-    def _sign_subtitles(self, text: str, method: str, speed: float, source: PathLike) -> "Signed":
+    def _sign_subtitles(self, text: str, method: str | None, speed: float, source: PathLike) -> "Signed":
         cues, descriptions = read_cues(text, source)
         if not cues:
             raise InputError(f"{source} has no spoken words to sign.")
@@ -182,15 +233,15 @@ class Pipeline:
         timed = zip(transcript.sentences, translations, strict=True)
         for (start, end), group in groupby(timed, key=lambda pair: (pair[0].start, pair[0].end)):
             passages.append(Passage([part for _, each in group for part in _breaths(each.marked)], start, end))
-        schedule = Schedule(passages, self.dictionary, method, self.fsnet, speed)
+        schedule = Schedule(passages, self.dictionary, self._method(method), self.fsnet, speed)
         return Signed(self, transcript.text, schedule, translations, transcript.sentences, descriptions)
 
-    def sign_glosses(self, glosses: Sequence[str] | str, method: str = "fsnet", speed: float = 1.0) -> "Signed":
+    def sign_glosses(self, glosses: Sequence[str] | str, method: str | None = None, speed: float = 1.0) -> "Signed":
         """Sign glosses, with or without the marks of the notation."""
         check_speed(speed)
         tokens = glosses.split() if isinstance(glosses, str) else list(glosses)
         sentences = read_notation(tokens, self.dictionary.takes)
-        production = Production(sentences, self.dictionary, method, self.fsnet, speed)
+        production = Production(sentences, self.dictionary, self._method(method), self.fsnet, speed)
         return Signed(self, " ".join(tokens), production, [], gloss_sentences=sentences)
 
     def frames(
@@ -246,6 +297,11 @@ class Signed:
     def glosses(self) -> list[str]:
         return [line["gloss"] for line in self.production.signs]
 
+    @property
+    def is_dgs(self) -> bool:
+        """Whether it is meant to be German Sign Language."""
+        return self.pipeline.dictionary.is_dgs
+
     @cached_property
     def pose(self) -> Pose:
         """The signing, in the pixels of a 512-pixel square."""
@@ -255,13 +311,13 @@ class Signed:
     def sentences(self) -> list[Sentence]:
         """Each sentence as it was typed, with its signs."""
         lines = iter(self.production.signs)
+        caption = partial(captioned_sentence, is_dgs=self.is_dgs)
         if not self.translations:
             return [
-                captioned_sentence(write_notation(glosses), list(islice(lines, len(glosses))))
-                for glosses in self.gloss_sentences
+                caption(write_notation(glosses), list(islice(lines, len(glosses)))) for glosses in self.gloss_sentences
             ]
         return [
-            captioned_sentence(text, list(islice(lines, len(translation.marked))), translation.lost)
+            caption(text, list(islice(lines, len(translation.marked))), translation.lost)
             for text, translation in zip(typed_sentences(self.text), self.translations, strict=True)
         ]
 
@@ -286,7 +342,7 @@ class Signed:
     @property
     def caution(self) -> str:
         """What the label must add, if not every sign is DGS."""
-        return caution_for(self.production.signs)
+        return caution_for(self.production.signs) if self.is_dgs else ""
 
     @property
     def label(self) -> str:
@@ -329,7 +385,10 @@ class Signed:
             return
         frames = self.frames(style, size, skeleton, retarget, label, captions, background)
         length = len(self.production)
-        _write(path, frames, length, FPS, self.label, subtitle_track(self.sentences, length, FPS))
+        subtitles = subtitle_track(self.sentences, length, FPS)
+        if not self.is_dgs:
+            subtitles = [replace(cue, language=UNDETERMINED) for cue in subtitles]
+        _write(path, frames, length, FPS, self.label, subtitles)
 
     def __repr__(self) -> str:
         return f"Signed({' '.join(self.glosses)!r}, {len(self.production)} frames)"

@@ -39,42 +39,42 @@ def _substitution(part: Line) -> list[str]:
     return marks
 
 
-def marks_of(part: Line) -> tuple[str, ...]:
+def marks_of(part: Line, is_dgs: bool = True) -> tuple[str, ...]:
     """What a caption says about a single sign. A recorded sign of DGS has no mark."""
     marks = ["spelled"] if part["source"] == "fingerspelled" else []
     marks += _substitution(part)
-    if part["language"] != DGS:
+    if is_dgs and part["language"] != DGS:
         marks.append("may not be DGS" if part["language"] == UNDETERMINED else "not DGS")
     return tuple(marks)
 
 
-def origin_of(line: Line) -> str:
+def origin_of(line: Line, is_dgs: bool = True) -> str:
     """Where the signs of a gloss came from, in words."""
     if "parts" in line:
-        return " + ".join(f"{part['gloss']} ({origin_of(part)})" for part in line["parts"])
+        return " + ".join(f"{part['gloss']} ({origin_of(part, is_dgs)})" for part in line["parts"])
     if line["source"] == "missing":
         return "MISSING: it has no sign and cannot be spelled"
     if line["source"] == "fingerspelled":
         return "fingerspelled"
     facts = [f"from {line['lexicon']}", *_substitution(line)]
-    if line["language"] != DGS:
+    if is_dgs and line["language"] != DGS:
         facts.append("language not stated" if line["language"] == UNDETERMINED else "not DGS")
     return ", ".join(facts)
 
 # %% ../nbs/api/08_reporting.ipynb #96d2e2c1
-def _captioned_signs(line: Line) -> list[Sign]:
+def _captioned_signs(line: Line, is_dgs: bool) -> list[Sign]:
     signs = []
     for part in parts_of(line):
         name = part.get("stands_in_for") or part["gloss"]
         gloss = f"{line['gloss']}: {name}" if "parts" in line and name != line["gloss"] else line["gloss"]
-        signs.append(Sign(range(part["start"], part["end"]), gloss, marks_of(part)))
+        signs.append(Sign(range(part["start"], part["end"]), gloss, marks_of(part, is_dgs)))
     return signs
 
 
-def captioned_sentence(text: str, lines: Sequence[Line], lost: Sequence[str] = ()) -> Sentence:
+def captioned_sentence(text: str, lines: Sequence[Line], lost: Sequence[str] = (), is_dgs: bool = True) -> Sentence:
     """A sentence as captions show it. `lost` are the words that the translator left out."""
     missing = [line["gloss"] for line in lines if line["source"] == "missing"]
-    signs = [sign for line in lines if line["source"] != "missing" for sign in _captioned_signs(line)]
+    signs = [sign for line in lines if line["source"] != "missing" for sign in _captioned_signs(line, is_dgs)]
     return Sentence(text, signs, [*lost, *missing])
 
 

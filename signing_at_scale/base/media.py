@@ -156,7 +156,7 @@ def _subtitle_packets(container: OutputContainer, cues: Sequence[Cue]) -> deque[
     stream = container.add_stream("mov_text")
     stream.time_base = stream.codec_context.time_base = MILLISECOND
     stream.codec_context.subtitle_header = b"[Script Info]\n"  # the encoder opens only with a header
-    stream.metadata["language"] = "deu"
+    stream.metadata["language"] = cues[0].language
     packets = deque[av.Packet]()
     for cue in cues:
         text = cue.text.replace("\\", "\\\N{WORD JOINER}").encode(errors="replace")

@@ -35,6 +35,7 @@ class Cue:
     start: float
     end: float
     text: str
+    language: str = "deu"  # ISO 639-2
 
 
 def read_limited(file: BinaryIO, source: PathLike) -> str:

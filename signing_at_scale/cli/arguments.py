@@ -57,6 +57,15 @@ def _translation(parser: ArgumentParser) -> None:
     parser.add_argument("--translator", type=Path, metavar="FILE", help="a model from `train text`")
 
 
+def _own_language(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-bundled",
+        dest="bundled",
+        action="store_false",
+        help="for another sign language: only the signs and letters of --lexicon, word by word",
+    )
+
+
 def _joining(parser: ArgumentParser, methods: bool = True) -> None:
     parser.add_argument("--fsnet", type=Path, metavar="FILE", help="a model from `train fsnet`")
     if methods:
@@ -112,7 +121,7 @@ def _add_signing(commands: Any) -> None:
         "--captions", action="store_true", help="show the sentence and the current gloss below the picture"
     )
     sign.add_argument("--glosses", action="store_true", help="TEXT is glosses; GLOSS#2 picks a second take")
-    for add in (_joining, _rendering, _translation, _json):
+    for add in (_joining, _rendering, _translation, _own_language, _json):
         add(sign)
 
     translate = _command(

@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..base.errors import InputError
 from ..base.files import asset, lines_of, read_text
 from ..metrics.bootstrap import Estimate
 
@@ -67,20 +66,15 @@ def text(options: Namespace) -> None:
 # %% ../../nbs/api/14_cli/06_evaluation.ipynb #a7823671
 def pose(options: Namespace) -> None:
     """Score produced poses against real ones, both on the reference body."""
-    from signing_at_scale.metrics.pose import pose_scores
-    from signing_at_scale.pose.cleaning import standardised
+    from signing_at_scale.metrics.pose import comparable_points, score_clips
     from signing_at_scale.pose.formats import read_pose
 
     paths = [(path, options.real / path.name) for path in sorted(options.produced.glob("*.pose"))] or [
         (options.produced, options.real)
     ]
-    clips = [
-        [(standardised(read_pose(produced)).points, standardised(read_pose(real)).points)] for produced, real in paths
-    ]
-    if min(len(points) for (pair,) in clips for points in pair) < 4:
-        raise InputError("A pose needs four frames or more to be scored.")
-    real_jerk = pose_scores([[(real, real)] for ((_, real),) in clips])["jerk"]
-    report(options, pose_scores(clips) | {"real jerk": real_jerk}, {}, 4)
+    clips = [[(comparable_points(read_pose(produced)), comparable_points(read_pose(real)))] for produced, real in paths]
+    real_jerk = score_clips([[(real, real)] for ((_, real),) in clips])["jerk"]
+    report(options, score_clips(clips) | {"real jerk": real_jerk}, {}, 4)
 
 
 def video(options: Namespace) -> None:

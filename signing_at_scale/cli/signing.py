@@ -51,7 +51,7 @@ def _explain(signed: Signed, speed: float) -> None:
     for translation, fields in zip(signed.translations, report["sentences"]):
         timing = f"; {_timing(fields, speed)}" if "cue" in fields else ""
         note(f"{translation.text} -> {translation.notation} ({_how(translation)}{timing})")
-    for line in dict.fromkeys(f"  {line['gloss']}: {origin_of(line)}" for line in report["signs"]):
+    for line in dict.fromkeys(f"  {line['gloss']}: {origin_of(line, signed.is_dgs)}" for line in report["signs"]):
         note(line)
     if signed.descriptions:
         note(f"Not signed, as they describe sounds: {', '.join(signed.descriptions)}")
@@ -84,7 +84,9 @@ def sign(options: Namespace) -> None:
     text, source = _read(options.text)
     if options.glosses and is_subtitles(text):
         raise InputError(f"{source} holds subtitles, and --glosses takes only a plain list of glosses.")
-    pipeline = Pipeline.load(options.lexicon, options.device, options.translator, options.fsnet, options.signgan)
+    pipeline = Pipeline.load(
+        options.lexicon, options.device, options.translator, options.fsnet, options.signgan, bundled=options.bundled
+    )
     if options.glosses:
         signed = pipeline.sign_glosses(text, options.method, options.speed)
     else:

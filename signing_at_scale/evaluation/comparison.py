@@ -19,7 +19,7 @@ from . import backtraining
 from .backtranslator import PROTOCOLS, BackTranslator
 from .testbed import Testbed
 from ..metrics.bootstrap import Estimate
-from ..metrics.pose import pose_scores
+from ..metrics.pose import score_clips
 from ..metrics.text import text_scores
 from ..motion.building import standard_clips
 from ..motion.retiming import spelled_share
@@ -82,7 +82,7 @@ class Comparison:
 
     def _pose_cells(self, points: Mapping[str, np.ndarray]) -> dict[str, str]:
         scores: dict[str, Estimate] = (
-            pose_scores([[(points[name], real.points)] for name, real in self.real.items()]) if self.real else {}
+            score_clips([[(points[name], real.points)] for name, real in self.real.items()]) if self.real else {}
         )
         return {measure: f"{score:.3f}" for measure, score in scores.items() if measure != "DTW error, own length"}
 

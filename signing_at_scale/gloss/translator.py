@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_CHARACTERS', 'MAX_CHECKED_WORDS', 'MAX_UNCHECKED_WORDS', 'FILLER_COST', 'MIN_FAMILIARITY',
-           'MIN_FAMILIARITY_OFF_TOPIC', 'Decoding', 'Translation', 'Draft', 'Translator']
+           'MIN_FAMILIARITY_OFF_TOPIC', 'check_text_length', 'Decoding', 'Translation', 'Draft', 'Translator']
 
 # %% ../../nbs/api/05_gloss/17_translator.ipynb #07e47105
 from collections.abc import Collection, Mapping, Sequence
@@ -43,6 +43,12 @@ FILLER_COST = 2.0  # nats
 MIN_FAMILIARITY = 0.2
 MIN_FAMILIARITY_OFF_TOPIC = 0.8
 
+
+def check_text_length(text: str) -> None:
+    """Refuse a text that is too long to translate."""
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"A text has {len(text):,} characters. The limit is {MAX_CHARACTERS:,}.")
+
 # %% ../../nbs/api/05_gloss/17_translator.ipynb #fab57ae8
 @dataclass(frozen=True)
 class Decoding:
@@ -55,7 +61,7 @@ class Decoding:
 
 @dataclass(frozen=True)
 class Translation:
-    """One sentence, translated by the `method` "model" or "rules"."""
+    """One sentence, translated by the `method` "model", "rules" or "function"."""
 
     text: str
     marked: list[Gloss]
@@ -215,8 +221,8 @@ class Translator:
         self, texts: Sequence[str], lexicon: Mapping[str, str] | None = None, own: Collection[str] = ()
     ) -> list[list[Translation]]:
         """The sentences of each text. `lexicon` maps folded words to glosses, and those in `own` are always used."""
-        if (longest := max(map(len, texts), default=0)) > MAX_CHARACTERS:
-            raise InputError(f"A text has {longest:,} characters. The limit is {MAX_CHARACTERS:,}.")
+        for text in texts:
+            check_text_length(text)
         split = [[tuple(tokens) for tokens in read_sentences(text)] for text in texts]
         distinct = list(dict.fromkeys(tokens for sentences in split for tokens in sentences))
         translate = self._checked if self.decoding.guards else self._unchecked

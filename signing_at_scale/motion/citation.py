@@ -12,7 +12,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from ..data.corpus import Sentence
-from .pairs import EDGE_SHARE, SHORTEST_REAL
+from .pairs import SHORTEST_REAL
+from .transitions import EDGE_SHARE
 from ..pose.body import reference_body
 from ..pose.sequence import Pose, smoothed, stretched
 
@@ -43,7 +44,7 @@ FROM_REST = (0.05, 0.5)  # the part of the way from or to rest that trimming lea
 TREMOR = (0, 0.004)  # shoulder widths
 
 
-def _glide(first: np.ndarray, last: np.ndarray, frames: int) -> np.ndarray:
+def _glide(first: np.ndarray, last: np.ndarray, frames: int | np.integer) -> np.ndarray:
     """The frames between two poses."""
     shares = np.linspace(0, 1, frames + 2)[1:-1, None, None]
     return first + shares * (last - first)

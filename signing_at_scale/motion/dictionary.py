@@ -69,6 +69,8 @@ def _mouthing_together(signs: list[Sign], word: str) -> list[Sign]:
 class Dictionary:
     """Several lexicons under one ranking, with fingerspelling behind them."""
 
+    is_dgs = True  # whether German words and the grammar of DGS apply
+
     def __init__(self, lexicons: Sequence[Lexicon]) -> None:
         self.lexicons = list(lexicons)
         self._has_bundled = any(lexicon.bundled for lexicon in self.lexicons)
@@ -92,6 +94,10 @@ class Dictionary:
         if not 1 <= number <= len(takes):
             raise InputError(f"{gloss} has {len(takes)} take(s), so there is no {gloss}#{number}.")
         lexicon, entry = takes[number - 1]
+        return self._as_sign(lexicon, entry, gloss, stands_in_for)
+
+    def _as_sign(self, lexicon: Lexicon, entry: Entry, gloss: str, stands_in_for: str) -> Sign:
+        """A take that mouths the word which was asked for."""
         if lexicon.bundled:
             entry = without_sinking(entry)
         word = stands_in_for or gloss

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from ..base.files import PathLike
+from ..base.files import PathLike, asset
 from ..base.spelling import fold
 from .durations import PAD, TRANSITION, UNKNOWN, Durations
 from .interpolation import Interpolated
@@ -133,9 +133,9 @@ class FSNet(nn.Module):
         )
 
     @classmethod
-    def load(cls, path: PathLike) -> "FSNet":
-        """Read what `save` wrote."""
-        info, weights = load_weights(path, "FS-Net")
+    def load(cls, path: PathLike | None = None) -> "FSNet":
+        """Read what `save` wrote. The default is the bundled model."""
+        info, weights = load_weights(path or asset("fsnet.safetensors"), "FS-Net")
         config = info["config"]
         config["size"] = Size(**config["size"])
         config["transitions"] = TransitionLaw(**config.get("transitions", {}))

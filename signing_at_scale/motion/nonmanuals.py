@@ -37,16 +37,20 @@ class Span:
     stop: int
 
 
-def marker_spans(glosses: Sequence[Gloss], bounds: Sequence[int]) -> list[Span]:
-    """The markers of a sentence whose gloss w has the frames from `bounds[w]` up to `bounds[w + 1]`."""
+def marker_spans(glosses: Sequence[Gloss], bounds: Sequence[int], is_dgs: bool = True) -> list[Span]:
+    """The markers of a sentence whose gloss w has the frames from `bounds[w]` up to `bounds[w + 1]`.
+
+    Outside DGS, only the marks of the notation count, and no gloss is taken for a negation or a question word.
+    """
     spans = []
-    shaken = [gloss.negated or is_negation(gloss.name) for gloss in glosses]
+    shaken = [gloss.negated or (is_dgs and is_negation(gloss.name)) for gloss in glosses]
     for is_shaken, run in groupby(range(len(glosses)), key=shaken.__getitem__):
         positions = list(run)
         if is_shaken:
             spans.append(Span(Marker.HEAD_SHAKE, bounds[positions[0]], bounds[positions[-1] + 1]))
     for question in questions(glosses):
-        marker = Marker.BROWS_DOWN if is_question_word(glosses[question[-1]].name) else Marker.BROWS_UP
+        asks_for_information = is_dgs and is_question_word(glosses[question[-1]].name)
+        marker = Marker.BROWS_DOWN if asks_for_information else Marker.BROWS_UP
         spans.append(Span(marker, bounds[question.start], bounds[question.stop]))
     return [span for span in spans if span.stop > span.start]
 

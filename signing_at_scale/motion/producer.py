@@ -24,6 +24,7 @@ from .interpolation import Interpolated
 from .lexicon import DGS
 from .lips import lips_of, with_lips
 from .nonmanuals import Span, add_markers, marker_spans
+from .plugging import Producer, run_producer
 from .timing import SHORTEST, Selection, select_evenly, select_frames
 from ..pose.body import reference_body
 from ..pose.sequence import FPS, MAX_FRAMES, Pose, at_times
@@ -58,6 +59,7 @@ class Joined:
     bounds: np.ndarray
     firmness: np.ndarray | None = None  # of each of `times`, if they are blended
     markers: Sequence[Span] = ()
+    bounds_estimated: bool = False
 
     def __len__(self) -> int:
         return len(self.times) + 2 * REST_FRAMES
@@ -110,8 +112,18 @@ def join_selected(sequence: Interpolated, selection: Selection) -> Joined:
     return Joined(sequence, selection.times, bounds, selection.firmness)
 
 
-def join(signs: Sequence[Sign], method: str = "fsnet", model: FSNet | None = None, speed: float = 1.0) -> Joined:
+def _played_at(sequence: Interpolated, speed: float) -> Joined:
+    counts = (np.diff(sequence.bounds) / speed).round().astype(int).clip(1)
+    return join_selected(sequence, select_evenly(sequence, counts))
+
+
+def join(
+    signs: Sequence[Sign], method: str | Producer = "fsnet", model: FSNet | None = None, speed: float = 1.0
+) -> Joined:
     """One continuous sequence from signs. `fsnet` needs a `model`, and a `speed` of 2 aims at half the frames."""
+    if callable(method):
+        sequence, estimated = run_producer(method, signs)
+        return replace(_played_at(sequence, speed), bounds_estimated=estimated)
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}. Choose from {', '.join(METHODS)}.")
     if method == "fsnet":
@@ -119,8 +131,7 @@ def join(signs: Sequence[Sign], method: str = "fsnet", model: FSNet | None = Non
         sequence = Interpolated(signs, model.config.gap)
         return join_selected(sequence, select_frames(model, sequence, speed))
     sequence = Interpolated(signs, 0) if method == "concatenate" else Interpolated(signs)
-    counts = (np.diff(sequence.bounds) / speed).round().astype(int).clip(1)
-    return join_selected(sequence, select_evenly(sequence, counts))
+    return _played_at(sequence, speed)
 
 # %% ../../nbs/api/06_motion/08_producer.ipynb #ad31203e
 def _describe(gloss: str, signs: Sequence[Sign], bounds: Sequence[int]) -> dict[str, Any]:
@@ -151,15 +162,11 @@ def _check_length(frames: int) -> None:
         raise InputError(f"Signing this would pass the limit of {MAX_FRAMES:,} frames. Split the text.")
 
 
-def _join_sentence(
-    glosses: Sequence[Gloss], found: Sequence[Sequence[Sign]], method: str, model: FSNet | None, speed: float
-) -> tuple[Joined, np.ndarray]:
-    """The signs that were `found` for each gloss, joined with their holds and markers, and the number of each gloss's first."""
-    signs = [sign for parts in found for sign in parts]
-    firsts = np.cumsum([0, *map(len, found)])
-    clause_ends = {stop - 1 for gloss, stop in zip(glosses, firsts[1:]) if gloss.ending and 0 < stop < len(signs)}
-    joined = join(signs, method, model, speed).held(sorted(clause_ends))
-    return replace(joined, markers=marker_spans(glosses, joined.bounds[firsts].tolist())), firsts
+def _with_grammar(joined: Joined, glosses: Sequence[Gloss], firsts: np.ndarray, is_dgs: bool) -> Joined:
+    """A sentence with its holds and markers. `firsts` has the number of each gloss's first sign, and then of all signs."""
+    clause_ends = {stop - 1 for gloss, stop in zip(glosses, firsts[1:]) if gloss.ending and 0 < stop < firsts[-1]}
+    held = joined.held(sorted(clause_ends))
+    return replace(held, markers=marker_spans(glosses, held.bounds[firsts].tolist(), is_dgs))
 
 
 class Production:
@@ -171,14 +178,14 @@ class Production:
         self,
         sentences: Sequence[Sequence[Gloss]],
         dictionary: Dictionary,
-        method: str = "fsnet",
+        method: str | Producer = "fsnet",
         model: FSNet | None = None,
         speed: float = 1.0,
     ) -> None:
         self.signs: list[dict[str, Any]] = []
         self._starts = [0]
         self._dictionary = dictionary
-        self._timed: list[tuple[Sequence[Gloss], int, Joined]] = []  # without their signs, which may be large
+        self._timed: list[tuple[Sequence[Gloss], Joined]] = []
         _check_length(SHORTEST * sum(map(len, sentences)))
         for glosses in sentences:
             self._add(glosses, method, model, speed)
@@ -187,7 +194,7 @@ class Production:
             cause = f": no sign or spelling exists for {missing}" if missing else ""
             raise InputError(f"There is nothing to sign{cause}.")
 
-    def _add(self, glosses: Sequence[Gloss], method: str, model: FSNet | None, speed: float) -> None:
+    def _add(self, glosses: Sequence[Gloss], method: str | Producer, model: FSNet | None, speed: float) -> None:
         start = len(self)
         found = []
         at_dictionary_pace = 0
@@ -198,18 +205,23 @@ class Production:
         if not any(found):
             self.signs += [_describe(gloss.name, [], [start]) for gloss in glosses]
             return
-        joined, firsts = _join_sentence(glosses, found, method, model, speed)
-        self._timed.append((glosses, joined.sequence.gap, replace(joined, sequence=Interpolated([]))))
+        firsts = np.cumsum([0, *map(len, found)])
+        joined = join([sign for parts in found for sign in parts], method, model, speed)
+        joined = _with_grammar(joined, glosses, firsts, self._dictionary.is_dgs)
+        if not callable(method):  # takes may be large, and can be looked up again
+            joined = replace(joined, sequence=replace(joined.sequence, signs=[]))
+        self._timed.append((glosses, joined))
         self._starts.append(start + len(joined))
         _check_length(len(self))
         bounds = (joined.bounds + start).tolist()
         for gloss, parts, first in zip(glosses, found, firsts):
-            self.signs.append(_describe(gloss.name, parts, bounds[first : first + len(parts) + 1]))
+            line = _describe(gloss.name, parts, bounds[first : first + len(parts) + 1])
+            self.signs.append(line | {"frames_estimated": True} if joined.bounds_estimated else line)
 
     def _sentence(self, number: int) -> Joined:
-        glosses, gap, timed = self._timed[number]
-        signs = [sign for gloss in glosses for sign in self._dictionary.signs(gloss)]
-        return replace(timed, sequence=Interpolated(signs, gap))
+        glosses, timed = self._timed[number]
+        signs = timed.sequence.signs or [sign for gloss in glosses for sign in self._dictionary.signs(gloss)]
+        return replace(timed, sequence=replace(timed.sequence, signs=signs))
 
     @cached_property
     def sentences(self) -> list[Joined]:

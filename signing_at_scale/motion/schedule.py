@@ -21,6 +21,7 @@ from ..base.notation import Gloss
 from .blending import blend
 from .dictionary import Dictionary
 from .fsnet import FSNet
+from .plugging import Producer
 from .producer import REST_FRAMES, Joined, Production
 from ..pose.body import reference_body
 from ..pose.sequence import FPS, MAX_FRAMES, Pose
@@ -186,7 +187,7 @@ class Schedule(Timeline):
         self,
         passages: Sequence[Passage],
         dictionary: Dictionary,
-        method: str = "fsnet",
+        method: str | Producer = "fsnet",
         model: FSNet | None = None,
         speed: float = 1.0,
     ) -> None:
