@@ -293,13 +293,14 @@ def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
         lambda widget: widget.get_by_role("combobox").first.select_option("SONNTAG"),
     ]
     for number, (widget, change) in enumerate(zip(widgets.all(), changes)):
-        shown = widget.locator("img, video").last
+        shown = widget.locator("video" if number in (0, 3, 4) else "img")
         before = shown.get_attribute("src")
         change(widget)
         expect(shown).not_to_have_attribute("src", before)
+        expect(widget.get_by_text("Painting")).to_be_hidden()
         page.wait_for_function("shown => (shown.naturalWidth || shown.videoWidth) > 0", arg=shown.element_handle())
         widget.screenshot(path=tmp_path / f"widget-{number}.png")
-    expect(widgets.first).to_contain_text("ULM (DGS manual alphabet)")
+    expect(widgets.first).to_contain_text("ULM (fingerspelled)")
     expect(widgets.nth(1).get_by_role("combobox")).to_have_value("APFEL")
     assert np.all(widgets.first.locator("video").evaluate("video => [video.videoWidth == 256, video.duration > 1]"))
     assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()

@@ -24,11 +24,13 @@ from ..motion.producer import join
 from ..motion.searching import search_glosses
 from ..motion.supervision import keep_mask
 from ..motion.timing import WINDOW
+from ..motion.transitions import core_of
 from ..pose.skeleton import HANDS
 from .explorer import Explorer, Figure, ipywidgets, text_box
-from .panels import draw_hand_loss, draw_selection, draw_strip, plain, skeletons
+from .panels import draw_hand_loss, draw_selection, draw_strip, name_signs, plain, skeletons
 
 with needs_extra("notebooks"):
+    from matplotlib.axes import Axes
     from traitlets import link
 
 # %% ../../nbs/api/12_widgets/04_inspection.ipynb #1bee54fe
@@ -80,7 +82,7 @@ class AlignmentExplorer(Explorer):
 
     def make_controls(self) -> dict[str, Any]:
         return {
-            "glosses": text_box("Glosses", "MORGEN SUED REGEN"),
+            "glosses": text_box("Glosses", "SONNTAG ABEND GEWITTER"),
             "gap": ipywidgets.IntSlider(
                 5,
                 0,
@@ -91,33 +93,42 @@ class AlignmentExplorer(Explorer):
             ),
         }
 
-    def _at_real_pace(self, sign: Sign) -> np.ndarray:
-        cuts = [entry.pose.points for _, entry in self.pipeline.dictionary.takes(sign.gloss) if entry.continuous]
-        return cuts[:2][-1] if cuts and not sign.spelled else sign.points[::2]
+    def _other_take(self, sign: Sign) -> np.ndarray | None:
+        """The points of the same sign in a real sentence, if there is such a take besides its own."""
+        cuts = [entry.points for _, entry in self.pipeline.dictionary.takes(sign.gloss) if entry.continuous]
+        others = [cut for cut in cuts if not np.array_equal(manual_features(cut), manual_features(sign.points))]
+        return others[0] if others and not sign.spelled else None
+
+    def _draw_dtw(self, axis: Axes, sequence: Interpolated) -> None:
+        others = [self._other_take(sign) for sign in sequence.signs]
+        sentence = [core_of(sign.points) if other is None else other for sign, other in zip(sequence.signs, others)]
+        source = manual_features(sequence.frames())
+        target = manual_features(np.concatenate(sentence))
+        kept = np.flatnonzero(keep_mask(source, target))
+
+        distances = axis.imshow(cdist(target, source), origin="lower", aspect="auto")
+        axis.figure.colorbar(distances, ax=axis, label="distance between two frames")
+        axis.plot(*dtw_path(source, target).T, color="C9", label="DTW path")
+        axis.plot(kept, np.full(len(kept), -1.5), "|", color="C1", label="kept frames")
+        axis.legend(fontsize="small", loc="upper left")
+        name_signs(axis, sequence)
+        title = f"DTW keeps {len(kept)} of {len(source)} frames"
+        if alone := sum(other is None for other in others):
+            title += f"\n{alone} sign(s) aligned with their own middle"
+        axis.set(ylabel="sentence frame", title=title)
 
     def picture(self, glosses: str, gap: int) -> Figure:
-        signs, model = (
-            [sign for gloss in glosses.split() for sign in self.pipeline.dictionary.resolve(gloss)],
-            copy(self.pipeline.fsnet),
-        )
+        signs = [sign for gloss in glosses.split() for sign in self.pipeline.dictionary.resolve(gloss)]
         if not 0 < len(signs) <= WINDOW:
             raise InputError(f"Give 1 to {WINDOW} glosses that can be signed.")
+        figure = Figure((11, 3.8))
+        left, right = figure.subplots(1, 2)
+        self._draw_dtw(left, Interpolated(signs, gap))
+
+        model = copy(self.pipeline.fsnet)
         model.config = replace(model.config, gap=gap)
-        source, target = (
-            manual_features(Interpolated(signs, gap).frames()),
-            manual_features(np.concatenate(list(map(self._at_real_pace, signs)))),
-        )
-        left, right = (figure := Figure((10, 3))).subplots(1, 2)
-        left.imshow(cdist(target, source), origin="lower", aspect="auto")
-        left.plot(*dtw_path(source, target).T, color="white")
-        kept = np.flatnonzero(keep_mask(source, target))
-        left.plot(kept, np.full(len(kept), -1.5), "|", color="C1")
-        left.set(
-            xlabel="interpolated dictionary frame",
-            ylabel="sentence frame",
-            title=f"DTW keeps {len(kept)} of {len(source)} frames",
-        )
-        draw_selection(right, joined := join(signs, "fsnet", model))
+        joined = join(signs, "fsnet", model)
+        draw_selection(right, joined)
         right.set_title(f"FS-Net keeps {len(joined.times)}")
         return figure
 

@@ -15,18 +15,23 @@ import numpy as np
 
 from ..motion.producer import METHODS
 from ..pipeline import LABEL, Signed
-from .explorer import Explorer, Figure, ipywidgets, text_box, video_html
+from ..reporting import origin_of
+from .explorer import Explorer, Figure, ipywidgets, text_box
 from .panels import draw_strip, key_frames, skeletons
 
 # %% ../../nbs/api/12_widgets/03_playback.ipynb #83734da1
-def playing(signed: Signed, style: str | None = None, skeleton: bool = False) -> str:
-    """The glosses with their origins, and the video with its captions, as HTML."""
-    frames = signed.frames(style, 256, skeleton, captions=True)
+def playing(
+    explorer: Explorer, signed: Signed, style: str | None = None, skeleton: bool = False, above: str = ""
+) -> Iterator[str]:
+    """HTML: at once what goes `above` and the glosses with their origins, and then those with the captioned video."""
     origins = [
-        f"<b>{html.escape(line['gloss'])}</b> ({html.escape(line['lexicon'] or line['source'])})"
+        f"<b>{html.escape(line['gloss'])}</b> ({html.escape(origin_of(line, signed.is_dgs))})"
         for line in signed.report["signs"]
     ]
-    return f"<p>{' '.join(origins)}</p>{video_html(frames, len(signed.production), 384)}"
+    glosses = f"{above}<p>{' '.join(origins)}</p>"
+    yield glosses
+    frames = signed.frames(style, 256, skeleton, captions=True)
+    yield glosses + explorer.video_html(frames, len(signed.production), 384)
 
 
 class Playground(Explorer):
@@ -46,8 +51,9 @@ class Playground(Explorer):
         draw_strip((figure := Figure((2.2 * len(frames), 2.5))).subplots(), frames, glosses)
         return figure
 
-    def live(self, text: str, style: str, method: str) -> str:
-        return playing(self.pipeline.sign(text, method), None if style == "skeleton" else style, style == "skeleton")
+    def live(self, text: str, style: str, method: str) -> Iterator[str]:
+        skeleton = style == "skeleton"
+        return playing(self, self.pipeline.sign(text, method), None if skeleton else style, skeleton)
 
 # %% ../../nbs/api/12_widgets/03_playback.ipynb #7aea2666
 class SideBySide(Explorer):
@@ -55,7 +61,7 @@ class SideBySide(Explorer):
 
     def make_controls(self) -> dict[str, Any]:
         return {
-            "glosses": text_box("Glosses", "MORGEN SUED REGEN"),
+            "glosses": text_box("Glosses", "SONNTAG ABEND GEWITTER"),
             "skeleton": ipywidgets.Checkbox(True, description="Skeleton"),
         }
 
@@ -71,7 +77,7 @@ class SideBySide(Explorer):
         figure.suptitle("A frame every half second")
         return figure
 
-    def live(self, glosses: str, skeleton: bool) -> str:
+    def live(self, glosses: str, skeleton: bool) -> Iterator[str]:
         signed = [self.pipeline.sign_glosses(glosses, method) for method in METHODS]
         videos = [
             self.pipeline.frames(
@@ -80,9 +86,8 @@ class SideBySide(Explorer):
             for each, method in zip(signed, METHODS)
         ]
         longest = max(len(pose) for _, pose in videos)
-        return video_html(
-            (np.hstack(row) for row in islice(zip(*(_held(frames) for frames, _ in videos)), longest)), longest, 768
-        )
+        rows = islice(zip(*(_held(frames) for frames, _ in videos)), longest)
+        yield self.video_html(map(np.hstack, rows), longest, 768)
 
 
 def _held(frames: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
