@@ -21,22 +21,27 @@ STYLE_CODE = 32
 
 # %% ../../nbs/api/07_video/02_generator.ipynb #3891f626
 class Block(nn.Module):
-    """Two convolutions, steered by the style."""
+    """Two convolutions, steered by the style, with `hidden` channels between them: by default as many as outside."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, hidden: int = 0) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.style = nn.Linear(STYLE_CODE, 2 * width)
+        hidden = hidden or width
+        self.first = nn.Conv2d(width, hidden, 3, padding=1, bias=False)
+        self.second = nn.Conv2d(hidden, width, 3, padding=1, bias=False)
+        self.style = nn.Linear(STYLE_CODE, 2 * hidden)
         nn.init.kaiming_normal_(self.first.weight, 0.2)
         with torch.no_grad():
             self.second.weight *= 0.5
             self.style.weight *= 0.1
-            self.style.bias.copy_(torch.arange(2 * width) < width)
+            self.style.bias.copy_(torch.arange(2 * hidden) < hidden)
+
+    def hidden(self, features: Tensor, code: Tensor) -> Tensor:
+        """What the second convolution is given."""
+        scale, shift = self.style(code)[..., None, None].chunk(2, dim=1)
+        return functional.leaky_relu_(torch.addcmul(shift, self.first(features), scale), 0.2)
 
     def forward(self, features: Tensor, code: Tensor) -> Tensor:
-        scale, shift = self.style(code)[..., None, None].chunk(2, dim=1)
-        return features + self.second(functional.leaky_relu_(torch.addcmul(shift, self.first(features), scale), 0.2))
+        return self.second(self.hidden(features, code)).add_(features)
 
 
 def _scaled(layer: nn.Conv2d | nn.ConvTranspose2d, inputs: int) -> Any:
@@ -63,6 +68,7 @@ class Shape:
     widths: tuple[int, ...]
     fine_width: int = 0
     fine_blocks: int = 0
+    fine_hidden: int = 0  # channels inside a fine block, once it has been pruned
 
 
 class UNet(nn.Module):
@@ -85,10 +91,12 @@ class UNet(nn.Module):
                 _head(shape.fine_width, shape.stride),
             )
             self.fine_up = _scaled(nn.ConvTranspose2d(widths[0], shape.fine_width, 2, 2), widths[0])
-            self.fine = nn.ModuleList(Block(shape.fine_width) for _ in range(shape.fine_blocks))
+            self.fine = nn.ModuleList(Block(shape.fine_width, shape.fine_hidden) for _ in range(shape.fine_blocks))
 
-    def forward(self, picture: Tensor, code: Tensor, fine: bool) -> Tensor:
-        features, skips = self.stem(functional.avg_pool2d(picture, 2) if fine else picture), []
+    def features(self, picture: Tensor, code: Tensor) -> Tensor:
+        """The U-Net itself, on a picture of the smaller size."""
+        features = self.stem(picture)
+        skips = []
         for level, block in enumerate(self.descending):
             features = block(self.down[level - 1](features) if level else features, code)
             skips.append(features)
@@ -96,12 +104,19 @@ class UNet(nn.Module):
             if level < len(self.up):
                 features = self.up[level](features) + skips[level] if self.skips else self.up[level](features)
             features = self.ascending[level](features, code)
-        if not fine:
-            return self.head(features)
-        features = self.fine_up(features) + self.fine_stem(picture)
+        return features
+
+    def refine(self, features: Tensor, picture: Tensor, code: Tensor) -> Tensor:
+        """The fine level, on the U-Net's `features` and a picture of the larger size."""
+        features = self.fine_up(features).add_(self.fine_stem(picture))
         for block in self.fine:
             features = block(features, code)
         return self.fine_head(features)
+
+    def forward(self, picture: Tensor, code: Tensor, fine: bool) -> Tensor:
+        if not fine:
+            return self.head(self.features(picture, code))
+        return self.refine(self.features(functional.avg_pool2d(picture, 2), code), picture, code)
 
 # %% ../../nbs/api/07_video/02_generator.ipynb #b1f917e7
 def square_pixels(centres: Tensor, side: int, size: int) -> Tensor:
@@ -173,6 +188,12 @@ GENERATORS = {
 }
 
 # %% ../../nbs/api/07_video/02_generator.ipynb #8aa2bae6
+def _stacked(pose: Tensor, picture: Tensor) -> Tensor:
+    """The channels of both. They stay last in memory, which `torch.cat` does not ensure for a batch of one."""
+    layers = [pose.permute(0, 2, 3, 1), picture.to(pose.dtype).permute(0, 2, 3, 1)]
+    return torch.cat(layers, dim=3).permute(0, 3, 1, 2)
+
+
 class Generator(nn.Module):
     """Pose and style to a picture. Pictures run from -1 to 1, and conditioning from 0 to 1."""
 
@@ -202,20 +223,14 @@ class Generator(nn.Module):
         side, code = pose.shape[-1], self.style_code(style).expand(len(pose), -1)
         style = style.expand(len(pose), -1, -1, -1)
         fine = side > self.config.side
-        painted = (
-            self.body(torch.cat([pose, style.to(pose.dtype)], dim=1), code, fine)
-            .contiguous(memory_format=torch.channels_last)
-            .float()
-        )
+        painted = self.body(_stacked(pose, style), code, fine).contiguous(memory_format=torch.channels_last).float()
         picture = torch.lerp(painted[:, :3], style.float(), painted[:, 3:].sigmoid())
         pixels = square_pixels(centres, side, side // 4)
         ramp = (torch.linspace(0, 1, side // 4, device=pose.device) - 0.5).abs().mul(-10).add(5).clamp(0, 1)
         for network, squares in ((self.face, pixels[:, :1]), (self.hand, pixels[:, 1:])):
             if network is not None:
                 count, draft = squares.shape[1], cut(picture, squares)
-                painted = network(
-                    torch.cat([cut(pose, squares), draft.to(pose.dtype)], dim=1), code.repeat_interleave(count, 0), fine
-                ).float()
+                painted = network(_stacked(cut(pose, squares), draft), code.repeat_interleave(count, 0), fine).float()
                 colour, cover = draft + painted[:, :3], painted[:, 3:].sigmoid() * (ramp[:, None] * ramp)
                 for index in range(count):
                     below = cut(picture, squares[:, index : index + 1])
