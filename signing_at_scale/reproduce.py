@@ -63,6 +63,7 @@ NOTEBOOKS = (
         {"clip_count": 1, "retrieved": 1, "fid_every": 40, "sentence_count": 1},
         {"control_steps": 42_000},
     ),
+    Notebook("signgan_512", _HOW2SIGN, {"clip_count": 1, "frame_count": 2, "retrieved": 1, "fid_every": 40}),
     Notebook("table06_video_baselines", _HOW2SIGN, _VIDEO_SMOKE, _VIDEO_GPU),
     Notebook("table07_hand_losses", _HOW2SIGN, _VIDEO_SMOKE, _VIDEO_GPU),
     Notebook("table08_realism"),

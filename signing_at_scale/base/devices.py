@@ -31,7 +31,8 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):
             return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    uses_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"  # unless ATEN_CPU_CAPABILITY says otherwise
+    return device.type == "cpu" and uses_avx512 and torch.cpu._is_avx512_bf16_supported()
 
 
 def has_fast_int8(device: torch.device) -> bool:

@@ -66,17 +66,15 @@ def _corrected(filmed: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     curled = filmed["q"][LITTLE]
 
     n = with_finger(filmed["p"], INDEX, hanging, -5)
-    n = _with_thumb_at(n, n[RING][0] + [0, 0.1, 0.04])
+    n = _with_thumb_at(n, n[INDEX][1] + [-0.02, -0.02, 0.08])
     m = with_finger(n, RING, hanging, 5)
 
     q = with_finger(filmed["q"], MIDDLE, curled)
     q = with_finger(q, RING, curled)
     q = with_finger(q, THUMB, q[THUMB], -10)
 
-    r = with_finger(filmed["r"], INDEX, filmed["r"][INDEX], -5)
-    r = with_finger(r, MIDDLE, r[MIDDLE], 4)
-
-    s = _with_thumb_at(filmed["s"], filmed["s"][RING][2] + [0.02, 0, -0.1])
+    r = with_finger(filmed["r"], MIDDLE, filmed["r"][MIDDLE], 6)
+    s = _with_thumb_at(filmed["s"], filmed["s"][RING][2] + [0.02, -0.02, -0.1])
     return {"m": m, "n": n, "q": q, "r": r, "s": s}
 
 # %% ../../nbs/api/06_motion/40_alphabet.ipynb #e26236b6

@@ -31,7 +31,7 @@ from signing_at_scale.study.stimuli import (
     signs_shown,
 )
 from .words import words_for
-from ..video.renderer import labelled
+from ..video.labels import labelled
 from ..video.styles import SignGAN
 
 OURS = "ours"

@@ -131,6 +131,9 @@ def settings_of(config: VideoConfig, pack: Pack, start: SignGAN | None, folder: 
     configuration = asdict(config)
     if not config.deep_perceptual:  # stored runs of the other presets have no such setting
         del configuration["deep_perceptual"]
+    for shape in configuration["generator"].values():
+        if isinstance(shape, dict) and not shape["fine_hidden"]:  # nor have any of a generator that is not pruned
+            del shape["fine_hidden"]
     return {
         "configuration": configuration,
         "set of clips": [[clip.style, clip.recording, len(clip.pose)] for clip in pack.clips],

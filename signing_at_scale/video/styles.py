@@ -16,7 +16,8 @@ from PIL import Image
 
 from ..base.errors import InputError
 from ..base.files import PathLike
-from ..nn.checkpoint import Precision, load_weights, save_weights
+from ..base.storage import store
+from ..nn.checkpoint import Precision, load_weights, quantised, save_weights
 from ..pose.body import Body, retarget
 from ..pose.sequence import Pose
 from ..pose.skeleton import ELBOWS, FACE, HANDS, SHOULDERS, WRISTS
@@ -107,3 +108,16 @@ class SignGAN:
         generator = architecture(GeneratorConfig.from_json(info["generator"])).eval()
         generator.load_state_dict(weights)
         return cls(generator, {name: _from_json(style) for name, style in info["styles"].items()}, info["training"])
+
+    def save_fine_levels(self, path: PathLike) -> None:
+        """Write only what [distillation](14_distillation.ipynb) changes, which is a small part of the weights."""
+        weights = {name: weight.numpy() for name, weight in self.generator.state_dict().items() if ".fine" in name}
+        info = {"generator": asdict(self.generator.config), "training": self.training}
+        store(path, "fine levels", info, quantised(weights, "float16"))
+
+    def with_fine_levels(self, path: PathLike) -> "SignGAN":
+        """This SignGAN with the fine levels that were distilled from it."""
+        info, weights = load_weights(path, "fine levels")
+        generator = Generator(GeneratorConfig.from_json(info["generator"])).eval()
+        generator.load_state_dict(self.generator.state_dict() | weights)
+        return replace(self, generator=generator, training=info["training"])

@@ -41,6 +41,12 @@ def _cut_out(pictures: Tensor, window: tuple[slice, slice]) -> Tensor:
     return _inside(pictures, window).clone(memory_format=torch.channels_last)
 
 # %% ../../nbs/api/07_video/16_windows.ipynb #187fe75e
+def _enlarged(painted: Tensor) -> Tensor:
+    """A U-Net's smaller picture at twice the size. A square's outermost pixels are never shown, so training left them wild."""
+    inner = functional.pad(painted[..., 1:-1, 1:-1], (1, 1, 1, 1), mode="replicate")
+    return functional.interpolate(inner, scale_factor=2, mode="bilinear")
+
+
 class Windowed(nn.Module):
     """A trained U-Net whose fine level runs only near what is drawn on some `channels` of its input."""
 
@@ -59,7 +65,7 @@ class Windowed(nn.Module):
             return self.network(picture, code, fine)
         small = functional.interpolate(picture, scale_factor=0.5, mode="bilinear")  # `avg_pool2d`, only faster
         features = self.network.features(small, code)
-        painted = functional.interpolate(self.network.head(features), scale_factor=2, mode="bilinear")
+        painted = _enlarged(self.network.head(features))
         for number in range(len(picture)):
             one = slice(number, number + 1)
             window = window_around(small[one, self.channels, ::2, ::2], self.margin)
