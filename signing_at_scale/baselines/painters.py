@@ -109,7 +109,7 @@ def paint_video(
     painter: SignGAN, pose: Pose, style: str | None, side: int | None = None, retarget: bool = False
 ) -> Iterator[np.ndarray]:
     """The frames of a pose, by any method."""
-    renderer = Renderer(painter, plain=True)  # a recurrent generator needs its frames in order
+    renderer = Renderer(painter, plain=True)  # as the baselines are, so that every method is painted alike
     if isinstance(renderer.generator, Recurrent):
         renderer.generator.streaming = True
     return renderer.frames(pose, renderer.style(style), side, retarget)[0]

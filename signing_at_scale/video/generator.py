@@ -220,7 +220,12 @@ class Generator(nn.Module):
 
         `style` is one image for each pose, or one for all.
         """
-        side, code = pose.shape[-1], self.style_code(style).expand(len(pose), -1)
+        return self.with_code(pose, style, centres, self.style_code(style))
+
+    def with_code(self, pose: Tensor, style: Tensor, centres: Tensor, code: Tensor) -> Tensor:
+        """The same, for a style whose `code` is known."""
+        side = pose.shape[-1]
+        code = code.expand(len(pose), -1)
         style = style.expand(len(pose), -1, -1, -1)
         fine = side > self.config.side
         painted = self.body(_stacked(pose, style), code, fine).contiguous(memory_format=torch.channels_last).float()

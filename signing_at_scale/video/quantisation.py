@@ -47,11 +47,22 @@ class Int8Convolution(nn.Module):
         return torch.ops.onednn.qconv2d_pointwise(integers, scale, zero_point, *kernel, *self.geometry, *as_floats)
 
 # %% ../../nbs/api/07_video/13_quantisation.ipynb #e61bbab6
+def _as_convolution(layer: nn.ConvTranspose2d) -> nn.Conv2d:
+    """The 1 by 1 convolution that, followed by a pixel shuffle, is `layer`. Its kernel and its stride must both be 2."""
+    assert layer.bias is not None
+    same = nn.Conv2d(layer.in_channels, 4 * layer.out_channels, 1)
+    same.weight = nn.Parameter(layer.weight.flatten(1).T[..., None, None])
+    same.bias = nn.Parameter(layer.bias.repeat_interleave(4))
+    return same
+
+
 def quantise(network: nn.Module) -> None:
     """Replace the convolutions of a float32 network on the CPU, apart from those that would gain nothing."""
     for name, layer in list(network.named_modules()):
         if isinstance(layer, nn.Conv2d) and layer.stride[0] <= MAX_STRIDE and "style" not in name:
             network.set_submodule(name, Int8Convolution(layer))
+        elif isinstance(layer, nn.ConvTranspose2d):
+            network.set_submodule(name, nn.Sequential(Int8Convolution(_as_convolution(layer)), nn.PixelShuffle(2)))
 
 # %% ../../nbs/api/07_video/13_quantisation.ipynb #3f281dc9
 def denoised(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -28,8 +28,9 @@ from ..pose.sequence import FPS, Pose, Reel, at_times
 from ..pose.skeleton import JOINTS, SHOULDERS
 from .background import cut_out, on_background, read_colour
 from .conditioning import condition, hand_speeds, part_centres
-from .generator import GeneratorConfig, from_bytes, from_conditioning, to_bytes
+from .generator import Generator, GeneratorConfig, from_bytes, from_conditioning, to_bytes
 from .quantisation import denoised, quantise
+from .resting import for_one_video
 from .styles import SignGAN, Style
 from .threads import in_parallel
 from .windows import use_windows
@@ -133,9 +134,10 @@ class Renderer:
         self.styles = signgan.styles
         self.config = signgan.generator.config
         self.device = choose_device(device)
-        self.short_cuts = self.device.type == "cpu" and not plain
-        self.quantised = has_fast_int8(self.device) and not plain
-        self.dtype = torch.bfloat16 if has_fast_bfloat16(self.device) and not self.quantised else torch.float32
+        is_baseline = type(signgan.generator) is not Generator  # some need their frames whole and in order
+        self.short_cuts = self.device.type == "cpu" and not plain and not is_baseline
+        self.quantised = self.short_cuts and has_fast_int8(self.device)
+        self.dtype = torch.bfloat16 if has_fast_bfloat16(self.device) and not self.short_cuts else torch.float32
         self.generator = copy.deepcopy(signgan.generator).eval()
         self.generator.to(self.device, self.dtype).to(memory_format=torch.channels_last)
         if self.short_cuts:
@@ -187,11 +189,12 @@ class Renderer:
         """The frames of a prepared pose, with a `steady` background or as the generator paints it."""
         inputs = generator_inputs(self.config, pose, style, side, self.device)
         screen = open_screen(from_bytes(torch.tensor(style.image_at(side)[None], device=self.device)))
+        generator = for_one_video(self.generator, pose, inputs) if self.short_cuts else self.generator
 
         @torch.inference_mode()
         def paint_batch(frames: slice) -> np.ndarray:
             drawn, still, centres = inputs(frames)
-            painted = self.generator(drawn.to(self.dtype), still.to(self.dtype), centres)
+            painted = generator(drawn.to(self.dtype), still.to(self.dtype), centres)
             return to_bytes(steadied(painted, still, screen) if steady else painted).cpu().numpy()
 
         size = GPU_BATCH if self.device.type == "cuda" else max(1, CPU_BATCH_PIXELS // side**2)

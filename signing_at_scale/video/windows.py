@@ -75,9 +75,9 @@ class Windowed(nn.Module):
         return painted
 
 # %% ../../nbs/api/07_video/16_windows.ipynb #694e66ea
+# For each network: the channels that show its subject, the margin, and the rim in pixels. The face fills its square.
 WINDOWS = {
     "body": (slice(0, 8), 0.06, 8),  # clothes and hair reach beyond the sketch
-    "face": (slice(2, 3), 0.1, 4),
     "hand": (slice(7, 8), 0.05, 4),
 }
 
