@@ -23,21 +23,21 @@ from .fingerspelling import ALPHABET, can_spell, spell
 from .lexicon import DGS, Entry, Lexicon
 from .meanings import compound_parts, rank
 from .mouthing import MADE, OWN, mouthed, mouthed_across, with_made_mouthing
-from .numbers import MOST_DIGITS, number_parts, signs_of_number
+from .numbers import MOST_DIGITS, number_parts, signs_of_number, without_sinking
 from .pointing import rule_lexicon
 from ..pose.body import reference_body
 
 # %% ../../nbs/api/06_motion/05_dictionary.ipynb #49314edb
 @dataclass(frozen=True, eq=False)
 class Sign:
-    """One stretch of signing at dictionary pace: a lexicon's sign, or a spelled word."""
+    """One stretch of signing as it was recorded: a lexicon's sign, or a spelled word."""
 
     gloss: str
     points: np.ndarray
     lexicon: str
     language: str
     spelled: bool = False
-    slowed: bool = False  # to dictionary pace, after it was cut from a sentence
+    continuous: bool = False  # cut from a sentence
     made_by_rule: bool = False  # no signer was recorded making it
     stands_in_for: str = ""  # the gloss that was asked for, if this is another word's sign
     mouthing: str = OWN  # or borrowed, or made
@@ -92,6 +92,8 @@ class Dictionary:
         if not 1 <= number <= len(takes):
             raise InputError(f"{gloss} has {len(takes)} take(s), so there is no {gloss}#{number}.")
         lexicon, entry = takes[number - 1]
+        if lexicon.bundled:
+            entry = without_sinking(entry)
         word = stands_in_for or gloss
         if fold(word) == fold(entry.gloss):
             word = entry.gloss
@@ -101,7 +103,7 @@ class Dictionary:
             points,
             lexicon.name,
             entry.language,
-            slowed=entry.continuous,
+            continuous=entry.continuous,
             made_by_rule=lexicon is rule_lexicon(),
             stands_in_for=stands_in_for,
             mouthing=mouthing,
@@ -117,11 +119,11 @@ class Dictionary:
         return [self._take(best, stands_in_for="" if best == gloss else gloss)]
 
     def _is_noun(self, word: str) -> bool:
-        """Whether a DGS dictionary has a sign for the word, and writes it with a capital."""
+        """Whether a bundled DGS dictionary has a sign for the word, and writes it with a capital."""
         return any(
             written.istitle() and fold(written) == word
             for lexicon, entry in self.takes(word)
-            if entry.language == DGS or not lexicon.bundled
+            if lexicon.bundled and entry.language == DGS
             for written in entry.words
         )
 
