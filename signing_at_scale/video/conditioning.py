@@ -68,15 +68,17 @@ def _draw_hand(canvas: Canvas, hand: np.ndarray, side: int, unit: float, speed: 
 # %% ../../nbs/api/07_video/01_conditioning.ipynb #8d64a04c
 def _draw_body(picture: np.ndarray, points: np.ndarray, hands: np.ndarray, order: np.ndarray, unit: float) -> None:
     canvas = Canvas(picture, points, margin=0.15 * unit, fineness=2)
-    canvas.polygon(points[[0, 1, 7, 6]], (90, 0, 0, 0))
-    canvas.line(np.stack([points[SHOULDERS].mean(axis=0), points[FACE].mean(axis=0)]), 0.2 * unit, (160, 0, 0, 0))
+    opaque = 255  # Pillow 13 draws no line whose fourth channel is zero, so that channel is cleared afterwards
+    canvas.polygon(points[[0, 1, 7, 6]], (90, 0, 0, opaque))
+    canvas.line(np.stack([points[SHOULDERS].mean(axis=0), points[FACE].mean(axis=0)]), 0.2 * unit, (160, 0, 0, opaque))
     for side in order:
-        canvas.line(points[[SHOULDERS[side], ELBOWS[side]]], 0.2 * unit, (255, 0, 0, 0))
+        canvas.line(points[[SHOULDERS[side], ELBOWS[side]]], 0.2 * unit, (255, 0, 0, opaque))
     for side, level in zip(order, (150, 255)):
         elbow, wrist = points[ELBOWS[side]], points[HANDS[side].start if hands[side] else WRISTS[side]]
-        canvas.line(np.stack([elbow, (elbow + wrist) / 2]), 0.18 * unit, (0, level - 40, 0, 0))
-        canvas.line(np.stack([(elbow + wrist) / 2, wrist]), 0.14 * unit, (0, level, 0, 0))
+        canvas.line(np.stack([elbow, (elbow + wrist) / 2]), 0.18 * unit, (0, level - 40, 0, opaque))
+        canvas.line(np.stack([(elbow + wrist) / 2, wrist]), 0.14 * unit, (0, level, 0, opaque))
     canvas.finish()
+    canvas.window[..., 3] = 0
 
 
 _FEATURES = {
