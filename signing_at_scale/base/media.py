@@ -46,15 +46,17 @@ T = TypeVar("T")
 @contextmanager
 def _opened(path: PathLike) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
-        with Path(path).open("rb") as file, av.open(file, "r", metadata_errors="replace") as container:
+        with Path(path).open("rb") as file, av.open(file, "r") as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video.")
             stream = container.streams.video[0]
-            width = max(stream.width, _display_width(stream.width, stream))
-            if width * stream.height > MAX_PIXELS:
-                raise InputError(
-                    f"{path} has {width} by {stream.height} pixels. The limit is {MAX_PIXELS:,} in a frame."
-                )
+            if stream.codec_context is None:
+                raise InputError(f"{path} cannot be read as a video: its codec is unknown.")
+            stored_width = stream.codec_context.width
+            width = max(stored_width, _display_width(stored_width, stream))
+            height = stream.codec_context.height
+            if width * height > MAX_PIXELS:
+                raise InputError(f"{path} has {width} by {height} pixels. The limit is {MAX_PIXELS:,} in a frame.")
             yield container, stream
     except av.FFmpegError as error:
         raise InputError(f"{path} cannot be read as a video: {error.strerror}.") from error
@@ -179,9 +181,10 @@ def _encode(
     given, stored = ("rgba", "yuva420p") if first.shape[2] == 4 else ("rgb24", "yuv420p")
     stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options=dict(options))
     assert isinstance(stream, av.VideoStream)
-    stream.height, stream.width = first.shape[:2]
-    stream.pix_fmt = stored
-    stream.codec_context.colorspace = BT_601
+    encoder = stream.codec_context
+    encoder.height, encoder.width = first.shape[:2]
+    encoder.pix_fmt = stored
+    encoder.colorspace = BT_601
     waiting = _subtitle_packets(container, subtitles)
 
     def convert(frame: np.ndarray) -> av.VideoFrame:
