@@ -133,7 +133,9 @@ def _rows(pictures: Tensor) -> Tensor:
 def cut(pictures: Tensor, pixels: Tensor) -> Tensor:
     """The (batch, squares, size * size) `pixels` of each picture, as (batch * squares, channels, size, size)."""
     size, channels = round(pixels.shape[-1] ** 0.5), pictures.shape[1]
-    gathered = _rows(pictures).gather(1, pixels.flatten(1)[..., None].expand(-1, -1, channels))
+    rows = _rows(pictures)
+    starts = rows.shape[1] * torch.arange(len(rows), device=rows.device)
+    gathered = rows.flatten(0, 1).index_select(0, (pixels.flatten(1) + starts[:, None]).flatten())
     return gathered.view(-1, size, size, channels).permute(0, 3, 1, 2)
 
 

@@ -41,7 +41,8 @@ class Int8Convolution(nn.Module):
         high = max(float(highest), 1e-6)
         scale = (high - low) / (MAX_ACTIVATION - 1)  # one step is spare, for rounding the zero point
         zero_point = math.ceil(-low / scale)
-        integers = torch.add(torch.tensor(zero_point + 0.5), features, alpha=1 / scale).to(torch.int16).to(torch.uint8)
+        steps = torch.add(zero_point + 0.5, features, alpha=1 / scale)
+        integers = torch.from_numpy(steps.numpy().astype(np.uint8))  # NumPy casts several times as fast
         kernel = (self.kernel, self.scales, self.zero_points, self.bias)
         as_floats = (1.0, 0, torch.float32, "none", [], "")  # the output's scale, zero point, type and activation
         return torch.ops.onednn.qconv2d_pointwise(integers, scale, zero_point, *kernel, *self.geometry, *as_floats)
