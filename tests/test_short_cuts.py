@@ -14,7 +14,10 @@ from torch import nn
 
 from signing_at_scale.base.devices import has_fast_int8
 from signing_at_scale.base.files import asset
+from signing_at_scale.base.storage import restore
+from signing_at_scale.evaluation.letters import read_back
 from signing_at_scale.evaluation.timing import AVX2_ALONE
+from signing_at_scale.motion.alphabet import build_alphabet
 from signing_at_scale.motion.fingerspelling import letters, spell
 from signing_at_scale.pose.sequence import Pose
 from signing_at_scale.pose.skeleton import HANDS
@@ -58,6 +61,36 @@ def test_a_generator_that_never_learned_the_smaller_size_gets_no_windows(full):
     nn.init.constant_(generator.body.fine_head[1].bias, -1)
     own = replace(full, generator=generator)
     assert np.abs(painted(Renderer(own, "cpu"), 256) - painted(Renderer(own, "cpu", plain=True), 256)).max() <= 3
+
+
+def test_a_cpu_with_bfloat16_uses_it_with_the_other_short_cuts(full, monkeypatch):
+    torch.manual_seed(0)
+    shape = Shape(2, (8, 8), 8, 1)
+    generator = Generator(GeneratorConfig("sketch", 128, shape, shape, shape))
+    for network in (generator.body, generator.face, generator.hand):
+        nn.init.normal_(network.head[1].weight, std=0.02)
+        nn.init.normal_(network.fine_head[1].weight, std=0.02)
+    own = replace(full, generator=generator)
+    pose = Pose.certain(spell("ab"))
+    monkeypatch.setattr("signing_at_scale.video.renderer.has_fast_int8", lambda _: False)
+    monkeypatch.setattr("signing_at_scale.video.renderer.has_fast_bfloat16", lambda _: False)
+    in_float32 = painted(Renderer(own, "cpu"), 256, pose)
+    monkeypatch.setattr("signing_at_scale.video.renderer.has_fast_int8", lambda _: True)
+    monkeypatch.setattr("signing_at_scale.video.renderer.has_fast_bfloat16", lambda _: True)
+    renderer = Renderer(own, "cpu")
+    assert renderer.short_cuts and renderer.dtype == torch.bfloat16 and not renderer.quantised
+    assert 0 < np.abs(painted(renderer, 256, pose) - in_float32).mean() < 1
+
+
+def test_a_resting_hand_is_painted_once_and_looks_the_same(monkeypatch):
+    renderer = Renderer.load(device="cpu")
+    pose = Pose.certain(spell("ab"))
+    squares = []
+    renderer.generator.hand.register_forward_pre_hook(lambda _, inputs: squares.append(len(inputs[0])))
+    remembered = painted(renderer, 256, pose)
+    assert sum(squares) <= len(pose) + 2
+    monkeypatch.setattr("signing_at_scale.video.resting.resting_frame", lambda _: None)
+    assert np.percentile(np.abs(painted(renderer, 256, pose) - remembered), 99.9) <= 8
 
 
 def test_hands_outside_the_picture_are_no_error():
@@ -118,3 +151,15 @@ def test_the_right_fingers_hang_down(letter, hanging):
     hand = letters()[letter][0, 2:]
     drops = {finger: hand[4 + 4 * finger, 1] - hand[1 + 4 * finger, 1] for finger in range(1, 5)}
     assert [finger for finger, drop in drops.items() if drop > 0.25] == hanging
+
+
+def test_the_bundled_alphabet_is_what_its_command_builds(data, tmp_path):
+    build_alphabet(data / "gebaerdenlernen" / "poses", tmp_path / "alphabet.safetensors")
+    built = restore(tmp_path / "alphabet.safetensors", "alphabet")[1]
+    assert built.keys() == letters().keys()
+    assert all(np.allclose(built[letter], points, atol=1e-4) for letter, points in letters().items())
+
+
+def test_letters_that_look_alike_are_told_apart_after_rendering(opencv):
+    renderer = Renderer.load(device="cpu")
+    assert read_back("rumn", renderer, renderer.style(), 512) == "rumn"

@@ -6,10 +6,10 @@
 __all__ = ['System', 'rendering', 'style_still', 'nearest_frame', 'flicker_of_signing', 'hand_distances', 'video_scores',
            'score_cells']
 
-# %% ../../nbs/api/10_evaluation/03_video.ipynb #f2cea3f5
+# %% ../../nbs/api/10_evaluation/03_video.ipynb #f2ced409
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise, repeat
+from itertools import islice, pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -113,7 +113,7 @@ class _Features:
             self.waiting = []
         return self.moments
 
-# %% ../../nbs/api/10_evaluation/03_video.ipynb #fb248ba7
+# %% ../../nbs/api/10_evaluation/03_video.ipynb #4b5b144c
 def video_scores(
     systems: Mapping[str, System],
     clips: Sequence[SignerClip],
@@ -122,14 +122,21 @@ def video_scores(
     every: int = 15,
     fid_every: int = 1,
     fid_weights: str = "torchvision",
+    excerpt: int | None = None,
+    lpips: bool = True,
 ) -> dict[str, dict[str, Estimate | float]]:
-    """Each system's scores over `clips`. Poses that must be extracted are kept in `cache`."""
+    """Each system's scores over `clips`, or an `excerpt` of so many frames of each. Extracted poses are kept in `cache`."""
     device, estimator = choose_device(), HandEstimator(*convert("full"))
-    perceptual, inception = Perceptual(device), Inception(fid_weights, device)
+    perceptual = Perceptual(device) if lpips else None
+    inception = Inception(fid_weights, device)
     real_features, features = _Features(inception), {name: _Features(inception) for name in systems}
     sums = defaultdict[tuple[str, str], np.ndarray](lambda: np.zeros((len(clips), 2)))
     for number, (clip, pose) in enumerate(zip(progress(clips, "scoring video"), poses_of(clips, cache))):
         frames, pose = cropped(clip.video, pose, side)
+        if excerpt:
+            start = max(0, (len(pose) - excerpt) // 2)
+            frames = islice(frames, start, None)
+            pose = pose[start : start + excerpt]
         complete, before = pose.found(FACE) & pose.hands_found().all(axis=1), list[np.ndarray]()
         for index, (real, *generated) in enumerate(
             zip(frames, *(system(pose, clip.style, side) for system in systems.values()))
@@ -140,11 +147,9 @@ def video_scores(
                 collector.add(frame)
             joints = np.stack([pose.points[index, hand, :2] for hand in HANDS])
             scored = index % every == 0 and complete[index]
-            networks = (
-                {"hand pose": hand_distances(estimator, generated, real, joints), "LPIPS": perceptual(generated, real)}
-                if scored
-                else {}
-            )
+            networks = {"hand pose": hand_distances(estimator, generated, real, joints)} if scored else {}
+            if scored and perceptual:
+                networks["LPIPS"] = perceptual(generated, real)
             for column, (name, frame) in enumerate(zip(systems, generated)):
                 values = {"flicker": flicker([before[1 + column], frame], [before[0], real])} if before else {}
                 if scored:
@@ -164,4 +169,4 @@ def video_scores(
 def score_cells(scores: Mapping[str, Estimate | float]) -> dict[str, str]:
     """One system's scores as the cells of a table."""
     digits = {"SSIM": ".3f", "hand SSIM": ".3f", "hand pose": ".2f", "FID": ".1f", "LPIPS": ".3f", "flicker": ".2f"}
-    return {measure: format(scores[measure], spec) for measure, spec in digits.items()}
+    return {measure: format(scores[measure], spec) for measure, spec in digits.items() if measure in scores}

@@ -88,7 +88,8 @@ _DEPTH_FOR_SIZE = ((FACE, 0.39), (HANDS[1], 0.27), (HANDS[0], 0.27))  # medians 
 
 def _depth_factor(pose: Pose) -> float:
     for part, usual in _DEPTH_FOR_SIZE:
-        spread = pose.points[pose.found(part), part].astype(float).std(axis=1)
+        joints_last = pose.points[pose.found(part), part].swapaxes(1, 2)
+        spread = np.ascontiguousarray(joints_last, float).std(axis=2)  # NumPy sums fastest along memory
         if spread[:, 2].any():
             factor = usual * np.linalg.norm(spread[:, :2], axis=1).mean() / spread[:, 2].mean()
             plain = (1, pose.size[0]) if pose.size else (1,)

@@ -110,10 +110,15 @@ def steadied(painted: torch.Tensor, style: torch.Tensor, screen: torch.Tensor) -
 
 # %% ../../nbs/api/07_video/12_renderer.ipynb #6f83c0e4
 def generator_inputs(
-    config: GeneratorConfig, pose: Pose, style: Style, side: int, device: torch.device | None = None
+    config: GeneratorConfig,
+    pose: Pose,
+    style: Style,
+    side: int,
+    device: torch.device | None = None,
+    dtype: torch.dtype = torch.float32,
 ) -> Callable[[slice], tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
     """A function from some frames of a prepared pose to the generator's three arguments."""
-    still = from_bytes(torch.tensor(style.image_at(side)[None], device=device))
+    still = from_bytes(torch.tensor(style.image_at(side)[None], device=device)).to(dtype)
     speeds = np.minimum(BLUR * hand_speeds(pose), FASTEST)
     centres = torch.from_numpy(part_centres(pose.points)).to(device)
 
@@ -122,7 +127,7 @@ def generator_inputs(
             condition(config.conditioning, points, np.ones(2, bool), speed, side)
             for points, speed in zip(pose.points[frames], speeds[frames])
         ]
-        return from_conditioning(torch.from_numpy(np.stack(drawn)).to(device)), still, centres[frames]
+        return from_conditioning(torch.from_numpy(np.stack(drawn)).to(device), dtype), still, centres[frames]
 
     return inputs
 
@@ -136,8 +141,8 @@ class Renderer:
         self.device = choose_device(device)
         is_baseline = type(signgan.generator) is not Generator  # some need their frames whole and in order
         self.short_cuts = self.device.type == "cpu" and not plain and not is_baseline
-        self.quantised = self.short_cuts and has_fast_int8(self.device)
-        self.dtype = torch.bfloat16 if has_fast_bfloat16(self.device) and not self.short_cuts else torch.float32
+        self.dtype = torch.bfloat16 if has_fast_bfloat16(self.device) else torch.float32
+        self.quantised = self.short_cuts and self.dtype == torch.float32 and has_fast_int8(self.device)
         self.generator = copy.deepcopy(signgan.generator).eval()
         self.generator.to(self.device, self.dtype).to(memory_format=torch.channels_last)
         if self.short_cuts:
@@ -187,14 +192,14 @@ class Renderer:
 
     def paint(self, pose: Pose, style: Style, side: int, steady: bool) -> Iterator[np.ndarray]:
         """The frames of a prepared pose, with a `steady` background or as the generator paints it."""
-        inputs = generator_inputs(self.config, pose, style, side, self.device)
-        screen = open_screen(from_bytes(torch.tensor(style.image_at(side)[None], device=self.device)))
+        inputs = generator_inputs(self.config, pose, style, side, self.device, self.dtype)
+        still = from_bytes(torch.tensor(style.image_at(side)[None], device=self.device))
+        screen = open_screen(still)
         generator = for_one_video(self.generator, pose, inputs) if self.short_cuts else self.generator
 
         @torch.inference_mode()
         def paint_batch(frames: slice) -> np.ndarray:
-            drawn, still, centres = inputs(frames)
-            painted = generator(drawn.to(self.dtype), still.to(self.dtype), centres)
+            painted = generator(*inputs(frames))
             return to_bytes(steadied(painted, still, screen) if steady else painted).cpu().numpy()
 
         size = GPU_BATCH if self.device.type == "cuda" else max(1, CPU_BATCH_PIXELS // side**2)

@@ -113,7 +113,9 @@ class SignGAN:
 
     def save_fine_levels(self, path: PathLike) -> None:
         """Write only what [distillation](14_distillation.ipynb) changes, which is a small part of the weights."""
-        weights = {name: weight.numpy() for name, weight in self.generator.state_dict().items() if name.startswith(DISTILLED)}
+        weights = {
+            name: weight.numpy() for name, weight in self.generator.state_dict().items() if name.startswith(DISTILLED)
+        }
         info = {"generator": asdict(self.generator.config), "training": self.training}
         store(path, "fine levels", info, quantised(weights, "float16"))
 
