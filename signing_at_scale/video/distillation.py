@@ -86,7 +86,7 @@ def make_lessons(teacher: SignGAN, sources: Sequence[Source], count: int, rng: n
     styles = list(teacher.styles.values())
     lessons = []
     for turn in progress(range(count // FRAMES_A_DRAW), "painting lessons"):
-        pose, filmed_in = sources[rng.integers(len(sources))]
+        pose, filmed_in = sources[int(rng.integers(len(sources)))]
         style = teacher.styles[filmed_in] if filmed_in else styles[turn % len(styles)]
         pose = next(prepared(pose, style, side, retarget=not filmed_in))
         weights = np.where(touching(pose), TOUCHING_WEIGHT, 1)

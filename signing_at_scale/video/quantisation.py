@@ -44,7 +44,7 @@ class Int8Convolution(nn.Module):
         steps = torch.add(zero_point + 0.5, features, alpha=1 / scale)
         integers = torch.from_numpy(steps.numpy().astype(np.uint8))  # NumPy casts several times as fast
         kernel = (self.kernel, self.scales, self.zero_points, self.bias)
-        as_floats = (1.0, 0, torch.float32, "none", [], "")  # the output's scale, zero point, type and activation
+        as_floats = (1.0, 0, torch.float32, "none", (), "")  # the output's scale, zero point, type and activation
         return torch.ops.onednn.qconv2d_pointwise(integers, scale, zero_point, *kernel, *self.geometry, *as_floats)
 
 # %% ../../nbs/api/07_video/13_quantisation.ipynb #e61bbab6
