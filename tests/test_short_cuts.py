@@ -162,4 +162,4 @@ def test_the_bundled_alphabet_is_what_its_command_builds(data, tmp_path):
 
 def test_letters_that_look_alike_are_told_apart_after_rendering(opencv):
     renderer = Renderer.load(device="cpu")
-    assert read_back("rumn", renderer, renderer.style(), 512) == "rumn"
+    assert read_back("mnuv", renderer, renderer.style(), 512) == "mnuv"
