@@ -47,12 +47,16 @@ _VIDEO_SMOKE, _VIDEO_GPU = (
 NOTEBOOKS = (
     Notebook("table01_text_to_gloss", _PHOENIX, {"steps": 3, "sentence_count": 40}),
     Notebook("open_domain"),
+    Notebook("dictionary", ("signdict", "gebaerdenlernen"), {"word_count": 10}),
+    Notebook("coverage", _PHOENIX, {"sentence_count": 10}),
+    Notebook("mouthing", (*_PHOENIX, "muensterland", "gebaerdenlernen"), {"folds": 2, "other_words": 1, "every": 25}),
     Notebook(
         "fsnet",
         _PHOENIX,
-        {"steps": 3, "ablation_steps": 2, "sentence_count": 24},
+        {"steps": 3, "ablation_steps": 2, "folds": 1, "sentence_count": 24},
         {"steps": 10_000, "ablation_steps": 10_000},
     ),
+    Notebook("fsnet_selection", _PHOENIX, {"steps": 3, "folds": 1, "sign_count": 2, "sentence_count": 24}),
     Notebook("table02_gloss_to_pose", _PHOENIX, _BACK_SMOKE, _BACK_GPU),
     Notebook("table03_text_to_pose", _PHOENIX, _BACK_SMOKE | {"text_steps": 3}, _BACK_GPU),
     Notebook("table04_comprehension"),
@@ -155,7 +159,7 @@ def _bring_up_to_date(
     tables = (
         sorted(set(figures.glob("*.csv")) - {figures / "findings.csv"})
         if notebook.name == "findings"
-        else sorted(_PAPER.glob("*.csv"))
+        else sorted([*_PAPER.glob("*.csv"), *_PAPER.glob("*.txt")])
     )
     inputs, last = (
         _fingerprint(source, parameters, data, tables),

@@ -57,6 +57,15 @@ def _translation(parser: ArgumentParser) -> None:
     parser.add_argument("--translator", type=Path, metavar="FILE", help="a model from `train text`")
 
 
+def _own_language(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-bundled",
+        dest="bundled",
+        action="store_false",
+        help="for another sign language: only the signs and letters of --lexicon, word by word",
+    )
+
+
 def _joining(parser: ArgumentParser, methods: bool = True) -> None:
     parser.add_argument("--fsnet", type=Path, metavar="FILE", help="a model from `train fsnet`")
     if methods:
@@ -112,7 +121,7 @@ def _add_signing(commands: Any) -> None:
         "--captions", action="store_true", help="show the sentence and the current gloss below the picture"
     )
     sign.add_argument("--glosses", action="store_true", help="TEXT is glosses; GLOSS#2 picks a second take")
-    for add in (_joining, _rendering, _translation, _json):
+    for add in (_joining, _rendering, _translation, _own_language, _json):
         add(sign)
 
     translate = _command(
@@ -264,7 +273,7 @@ def _add_training(commands: Any) -> None:
     dictionary = _command(
         train,
         "dictionary",
-        "Make the reference body and the bundled lexicons from the data folder.",
+        "Make the reference body, the completer, the bundled lexicons and the mouth shapes from the data folder.",
         "training:dictionary",
     )
     dictionary.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
