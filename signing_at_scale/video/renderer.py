@@ -209,6 +209,6 @@ class Renderer:
         batches = (slice(first, first + size) for first in range(0, len(pose), size))
         each = in_parallel if self.short_cuts else map
         frames: Iterator[np.ndarray] = chain.from_iterable(each(paint_batch, batches))
-        if self.quantised:
+        if self.short_cuts:
             frames = denoised(frames)
         return (_recoloured(frame, style) for frame in frames)
