@@ -156,8 +156,7 @@ class Renderer:
         """Open a trained SignGAN. The default is the bundled one, with its distilled fine levels."""
         if path:
             return cls(SignGAN.load(path), device)
-        full = SignGAN.load(asset("signgan.safetensors"))
-        return cls(full.with_fine_levels(asset("signgan-fine.safetensors")), device)
+        return cls(SignGAN.load().with_fine_levels(asset("signgan-fine.safetensors")), device)
 
     def style(self, choice: PathLike | None = None) -> Style:
         """A trained style by name, or one made from an image file."""

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from ..base.errors import InputError
-from ..base.files import PathLike
+from ..base.files import PathLike, asset
 from ..base.storage import store
 from ..nn.checkpoint import Precision, load_weights, quantised, save_weights
 from ..pose.body import Body, retarget
@@ -102,9 +102,9 @@ class SignGAN:
         save_weights(path, "SignGAN", info, self.generator, precision)
 
     @classmethod
-    def load(cls, path: PathLike, architecture: type[Generator] = Generator) -> "SignGAN":
-        """Read what `save` wrote."""
-        info, weights = load_weights(path, "SignGAN")
+    def load(cls, path: PathLike | None = None, architecture: type[Generator] = Generator) -> "SignGAN":
+        """Read what `save` wrote. The default is the bundled model, before distillation."""
+        info, weights = load_weights(path or asset("signgan.safetensors"), "SignGAN")
         if info.get("architecture", "Generator") != architecture.__name__:
             raise InputError(f"{path} holds a baseline, which only `evaluate video` and `study make` can use.")
         generator = architecture(GeneratorConfig.from_json(info["generator"])).eval()
