@@ -131,6 +131,8 @@ def parse_cues(text: str, source: PathLike) -> list[Cue]:
     except (MalformedFileError, MalformedCaptionError) as error:
         raise InputError(f"{source} cannot be read as subtitles: {error}.") from error
     cues = [Cue(_seconds(caption.start), _seconds(caption.end), caption.raw_text) for caption in captions]
+    if not is_vtt:  # the library escapes SubRip's text, though real files hold entities of their own
+        cues = [replace(cue, text=html.unescape(cue.text)) for cue in cues]
     return sorted(cues, key=lambda cue: cue.start)
 
 # %% ../../nbs/api/00_base/15_subtitles.ipynb #8dc26100
