@@ -12,12 +12,18 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from signing_at_scale import Pipeline
+from signing_at_scale.base.storage import restore, store
+from signing_at_scale.data.corpus import Sentence, Timing
 from signing_at_scale.evaluation.motion import without_frame_network
 from signing_at_scale.motion.dictionary import Sign
+from signing_at_scale.motion.fsnet import FSNetConfig
 from signing_at_scale.motion.interpolation import Interpolated
 from signing_at_scale.motion.lexicon import bundled_lexicons
 from signing_at_scale.motion.producer import METHODS, REST_FRAMES, join
+from signing_at_scale.motion.recipe import PRESETS, MotionConfig, train_fsnet
 from signing_at_scale.motion.timing import SHORTEST, keep_probabilities, select_frames
+from signing_at_scale.nn.runs import STATE
+from signing_at_scale.nn.training import Schedule
 from signing_at_scale.pose.body import reference_body
 from signing_at_scale.pose.sequence import stretched
 from signing_at_scale.pose.skeleton import HANDS
@@ -103,5 +109,22 @@ def test_the_model_of_format_1_opens_whole_and_signs(tmp_path):
     loaded = released.fsnet.state_dict()
     stored = load_file(path)
     assert loaded.keys() == stored.keys() and all(torch.equal(loaded[name], stored[name].float()) for name in stored)
+    order = dict.fromkeys(name.split(".")[0] for name in loaded)  # by which a stored optimiser finds its weights
+    assert list(order) == ["embedding", "gloss_encoder", "frame_encoder", "project", "keep", "durations"]
     (joined,) = released.sign_glosses("MORGEN SUED REGEN").production.sentences
     assert 3 * SHORTEST < len(joined.times) < len(keep_probabilities(released.fsnet, joined.sequence.signs))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_run_of_format_1_resumes_with_its_own_network(pipeline, tmp_path, preset):
+    sentences = [Sentence("one", "", ("MORGEN", "REGEN"), (Timing("MORGEN", 0, 9), Timing("REGEN", 9, 24)))] * 3
+    begun = MotionConfig(FSNetConfig(durations=preset == "default"), batch=4, quantile=0.53)
+    train_fsnet(sentences, pipeline.dictionary, tmp_path, begun, Schedule(steps=2, device="cpu"))
+    info, arrays = restore(tmp_path / STATE, "training state")
+    for name in ("movement", "transitions"):
+        del info["settings"]["configuration"]["model"][name]
+    store(tmp_path / STATE, "training state", info, {name: array.copy() for name, array in arrays.items()})
+
+    for steps in (4, 6):
+        model = train_fsnet(sentences, pipeline.dictionary, tmp_path, PRESETS[preset], Schedule(steps, device="cpu"))
+        assert model.config == begun.model and model.record["steps"] == steps

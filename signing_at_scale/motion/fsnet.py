@@ -39,6 +39,14 @@ class FSNetConfig:
     movement: bool = False
     transitions: TransitionLaw = TransitionLaw()
 
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "FSNetConfig":
+        """The inverse of `dataclasses.asdict`. A setting that was not stored has its default."""
+        settings = dict(stored)
+        settings["size"] = Size(**stored["size"])
+        settings["transitions"] = TransitionLaw(**stored.get("transitions", {}))
+        return cls(**settings)
+
 
 def frame_inputs(sequence: Interpolated) -> dict[str, Tensor]:
     """What equation 4 needs for each frame of one sequence, apart from the glosses."""
@@ -75,13 +83,14 @@ class FSNet(nn.Module):
         tokens = len(glosses) + TRANSITION + 1
         width = config.size.width
         if config.movement:
-            self.project = nn.Linear(MOVEMENT_FEATURES, width)
+            project = nn.Linear(MOVEMENT_FEATURES, width)
         else:
             self.embedding = nn.Embedding(tokens, width)
             nn.init.normal_(self.embedding.weight, std=0.1)
             self.gloss_encoder = Stack(config.size)
-            self.project = nn.Linear(SKELETON_WIDTH + width + COUNTER_WIDTH, width)
+            project = nn.Linear(SKELETON_WIDTH + width + COUNTER_WIDTH, width)
         self.frame_encoder = Stack(config.size, cross=config.cross_attention)
+        self.project = project  # a stored optimiser finds its weights by their order
         self.keep = nn.Linear(width, 1)
         nn.init.zeros_(self.keep.weight)  # with nothing to learn from, frames are kept evenly
         self.durations = Durations(tokens, by_letters=config.movement) if config.durations else None
@@ -136,10 +145,7 @@ class FSNet(nn.Module):
     def load(cls, path: PathLike | None = None) -> "FSNet":
         """Read what `save` wrote. The default is the bundled model."""
         info, weights = load_weights(path or asset("fsnet.safetensors"), "FS-Net")
-        config = info["config"]
-        config["size"] = Size(**config["size"])
-        config["transitions"] = TransitionLaw(**config.get("transitions", {}))
-        model = cls(info["glosses"], FSNetConfig(**config)).eval()
+        model = cls(info["glosses"], FSNetConfig.from_json(info["config"])).eval()
         model.load_state_dict(weights)
         model.record = info["training"]
         return model

@@ -30,7 +30,7 @@ from .fsnet import FSNet, FSNetConfig
 from .pairs import find_pairs
 from .supervision import durations_of, timed_by_dtw, usable_takes
 from .transitions import fit_transitions
-from ..nn.runs import sketch
+from ..nn.runs import sketch, stored_run
 from ..nn.training import Batch, Recipe, Schedule, Update, train
 from ..nn.transformer import Size
 from ..pose.sequence import Pose
@@ -128,6 +128,17 @@ def _inputs_of_run(
     }
 
 
+def _settings_before_movement(folder: Path, config: MotionConfig, schedule: Schedule) -> dict[str, Any]:
+    """The settings to go on with, if `folder` holds a run of the same preset from before version 0.4.0."""
+    run = stored_run(folder)
+    if run is None or schedule.restart or config not in PRESETS.values():
+        return {}
+    model = run["settings"].get("configuration", {}).get("model", {})
+    if "movement" in model or model.get("durations") != config.model.durations:
+        return {}
+    return {name: run["settings"][name] for name in ("configuration", "corpus")}
+
+
 def train_fsnet(
     sentences: Sequence[Sentence],
     dictionary: Dictionary,
@@ -140,6 +151,9 @@ def train_fsnet(
     sentences = [sentence for sentence in sentences if sentence.glosses and (sentence.timings or sentence.pose)]
     if not sentences:
         raise InputError("No training sentence has a pose or gloss timings.")
+    if earlier := _settings_before_movement(Path(folder), config, schedule):
+        begun = earlier["configuration"]
+        config = MotionConfig(**(begun | {"model": FSNetConfig.from_json(begun["model"])}))
     clips, _ = standard_clips(sentences)
     torch.manual_seed(schedule.seed)
     model = FSNet(
@@ -157,6 +171,6 @@ def train_fsnet(
         frames = SentenceBatches(sentences, clips, dictionary, model, config.batch, config.gloss_dropout, withheld)
 
     recipe = MotionRecipe(model, config, timings.signs)
-    recipe.settings |= _inputs_of_run(sentences, clips, dictionary, withheld)
+    recipe.settings |= _inputs_of_run(sentences, clips, dictionary, withheld) | earlier
     train(recipe, lambda index, rng: frames(rng) | timings(rng), schedule, folder)
     return FSNet.load(Path(folder, "fsnet.safetensors"))
