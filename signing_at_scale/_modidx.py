@@ -1777,6 +1777,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                 'signing_at_scale/motion/dictionary.py'),
                                                     'signing_at_scale.motion.dictionary.Dictionary._number': ( 'api/06_motion/dictionary.html#dictionary._number',
                                                                                                                'signing_at_scale/motion/dictionary.py'),
+                                                    'signing_at_scale.motion.dictionary.Dictionary._numbered_take': ( 'api/06_motion/dictionary.html#dictionary._numbered_take',
+                                                                                                                      'signing_at_scale/motion/dictionary.py'),
                                                     'signing_at_scale.motion.dictionary.Dictionary._resolve': ( 'api/06_motion/dictionary.html#dictionary._resolve',
                                                                                                                 'signing_at_scale/motion/dictionary.py'),
                                                     'signing_at_scale.motion.dictionary.Dictionary._spell_letters': ( 'api/06_motion/dictionary.html#dictionary._spell_letters',

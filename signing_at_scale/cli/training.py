@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 
 from ..base.devices import choose_device
 from ..base.errors import InputError
-from ..base.files import asset
 from ..base.outputs import exclusive, protect_inputs
 from ..base.storage import stored_info
 from .inputs import inputs_of
@@ -147,7 +146,7 @@ def signgan(options: Namespace) -> None:
         note(CONSENT)
         start = None
         if options.start:
-            start = SignGAN.load(asset("signgan.safetensors") if options.start == "bundled" else options.start)
+            start = SignGAN.load(None if options.start == "bundled" else options.start)
         packed = Pack.load(pack_of(options.videos, folder, schedule))
         trained = train_signgan(packed, folder, config, replace(schedule, workers=video_workers(options)), start)
     note(f"Wrote {folder / 'signgan.safetensors'}, with the styles {', '.join(trained.styles)}. Use it with --signgan.")

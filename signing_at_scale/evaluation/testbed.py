@@ -14,7 +14,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..base.files import PathLike, asset
+from ..base.files import PathLike
 from ..base.progress import progress
 from ..base.storage import checksum, restore, store
 from ..baselines.producers import PoseBaseline, train_producer
@@ -46,7 +46,7 @@ class Testbed:
             corpus,
             cache,
             lexicons,
-            fsnet or FSNet.load(asset("fsnet.safetensors")),
+            fsnet or FSNet.load(),
         )
         self.train = split_of(corpus, "train")
         self.reference = "real" if has_real_poses(self.train) else "retimed"

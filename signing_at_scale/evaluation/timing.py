@@ -17,7 +17,6 @@ from unittest.mock import patch
 
 import torch
 
-from ..base.files import asset
 from ..pipeline import Pipeline
 from ..pose.sequence import Pose
 from ..video.renderer import Renderer
@@ -32,7 +31,7 @@ AVX2_ALONE = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_
 
 def plain_renderer(device: str | None = None) -> Renderer:
     """The bundled generator as it was trained: not distilled, and without the CPU's short cuts."""
-    return Renderer(SignGAN.load(asset("signgan.safetensors")), device, plain=True)
+    return Renderer(SignGAN.load(), device, plain=True)
 
 
 def _seconds_a_frame(pose: Pose, side: int) -> dict[str, float]:

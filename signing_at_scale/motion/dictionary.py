@@ -115,6 +115,11 @@ class Dictionary:
             mouthing=mouthing,
         )
 
+    def _numbered_take(self, gloss: str) -> list[Sign]:
+        """The take that `GLOSS#n` chooses, or an empty list for any other gloss."""
+        chosen = re.fullmatch(r"(.+)#(\d{1,6})", gloss)
+        return [self._take(chosen[1], int(chosen[2]))] if chosen else []
+
     def _whole(self, gloss: str) -> list[Sign]:
         """The one sign for a gloss, its own or a stand-in, or an empty list."""
         stand_ins = word_table().stand_ins.get(fold(gloss), []) if self._has_bundled else []
@@ -165,10 +170,8 @@ class Dictionary:
 
     def _resolve(self, gloss: str) -> list[Sign]:
         """The signs that show a gloss, or an empty list if it cannot even be spelled."""
-        if signs := self._whole(gloss):
+        if signs := self._whole(gloss) or self._numbered_take(gloss):
             return signs
-        if chosen := re.fullmatch(r"(.+)#(\d{1,6})", gloss):
-            return [self._take(chosen[1], int(chosen[2]))]
         prefix, word = split_prefix(gloss)
         if prefix:
             return self._all([word, "NICHT"] if is_negation(gloss) and not is_negation(word) else [word])

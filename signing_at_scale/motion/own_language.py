@@ -39,9 +39,7 @@ class OwnDictionary(Dictionary):
     def _resolve(self, gloss: str) -> list[Sign]:
         if self.takes(gloss):
             return [self._take(gloss)]
-        if chosen := re.fullmatch(r"(.+)#(\d{1,6})", gloss):
-            return [self._take(chosen[1], int(chosen[2]))]
-        return self.spell(gloss)
+        return self._numbered_take(gloss) or self.spell(gloss)
 
     def _spell_parts(self, word: str) -> list[Sign]:
         letters = re.sub(r"['’+-]", "", word)

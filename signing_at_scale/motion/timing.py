@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['WINDOW', 'OVERLAP', 'SHORTEST', 'USUAL_KEPT', 'FRAME_WEIGHT', 'KNOWN_SHARE', 'UNKNOWN_SHARE', 'TRANSITION_SHARE',
-           'LEAST_KEPT', 'EDGE_SHARE', 'SIGN_FIRMNESS', 'EDGE_FIRMNESS', 'LETTER_FIRMNESS', 'keep_probabilities',
+           'LEAST_KEPT', 'ONSET_SHARE', 'SIGN_FIRMNESS', 'EDGE_FIRMNESS', 'LETTER_FIRMNESS', 'keep_probabilities',
            'prior_durations', 'sign_durations', 'Selection', 'select_evenly', 'select_with_transitions',
            'select_frames']
 
@@ -124,7 +124,7 @@ def select_evenly(sequence: Interpolated, counts: np.ndarray) -> Selection:
 # %% ../../nbs/api/06_motion/18_timing.ipynb #80b66b9c
 TRANSITION_SHARE = 0.25  # of a sign's frames, at each end
 LEAST_KEPT = 0.15  # the probability that a dropped frame is given
-EDGE_SHARE = 0.08  # of the kept frames: where a sign is taken to start, and to end
+ONSET_SHARE = 0.08  # of the kept frames: where a sign is taken to start, and to end
 SIGN_FIRMNESS = 20
 EDGE_FIRMNESS = 2
 LETTER_FIRMNESS = 50
@@ -140,7 +140,7 @@ def _transition_frames(signs: Sequence[Sign], keeps: Sequence[np.ndarray], law: 
     edges = []
     for sign, keep in zip(signs, keeps):
         running = (keep + 1e-4).cumsum()
-        edges.append(sign.points[np.searchsorted(running, running[-1] * np.array([EDGE_SHARE, 1 - EDGE_SHARE]))])
+        edges.append(sign.points[np.searchsorted(running, running[-1] * np.array([ONSET_SHARE, 1 - ONSET_SHARE]))])
     firsts, lasts = np.stack(edges, axis=1)
     return law.frames(travel(lasts[:-1], firsts[1:]))
 
@@ -158,7 +158,7 @@ def select_with_transitions(
     most[spelled] = most[spelled].clip(max=half_gap)  # letters give up none of their own frames
     leaving = np.minimum(wanted // 2, most[:-1])
     arriving = np.minimum(wanted - leaving, most[1:])
-    leaving = np.minimum(wanted - arriving, most[:-1])
+    leaving = np.minimum(wanted - arriving, most[:-1])  # the first sign makes up for what the second cannot give
     cores = counts - np.r_[0, arriving] - np.r_[leaving, 0]
 
     times = []
