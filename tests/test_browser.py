@@ -18,7 +18,7 @@ from signing_at_scale.base.tables import read_table
 from signing_at_scale.baselines.painters import PAINTERS
 from signing_at_scale.baselines.producers import train_producer
 from signing_at_scale.data.corpus import Sentence
-from signing_at_scale.nn.training import Schedule
+from signing_at_scale.nn.schedule import Schedule
 from signing_at_scale.pose.features import features_of
 from signing_at_scale.study.answers import read_answers
 from signing_at_scale.study.questionnaire import make_study

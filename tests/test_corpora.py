@@ -60,7 +60,7 @@ def test_fsnet_sees_a_long_sentence_a_window_at_a_time(tmp_path):
 def test_attention_is_the_same_on_long_sequences(monkeypatch, causal):
     attention = transformer.Attention(8, 2)
     states = torch.randn(2, 5, 8)
-    arguments = states, attention.remember(states), torch.arange(5) < torch.tensor([[5], [3]]), causal
+    arguments = states, attention.project_keys_values(states), torch.arange(5) < torch.tensor([[5], [3]]), causal
     written_out = attention(*arguments)
     monkeypatch.setattr(transformer, "MAX_SCORES", 0)
     assert torch.allclose(attention(*arguments), written_out, atol=1e-6)

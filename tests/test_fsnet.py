@@ -23,7 +23,7 @@ from signing_at_scale.motion.producer import METHODS, REST_FRAMES, join
 from signing_at_scale.motion.recipe import PRESETS, MotionConfig, train_fsnet
 from signing_at_scale.motion.timing import SHORTEST, keep_probabilities, select_frames
 from signing_at_scale.nn.runs import STATE
-from signing_at_scale.nn.training import Schedule
+from signing_at_scale.nn.schedule import Schedule
 from signing_at_scale.pose.body import reference_body
 from signing_at_scale.pose.sequence import stretched
 from signing_at_scale.pose.skeleton import HANDS

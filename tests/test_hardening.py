@@ -158,7 +158,7 @@ from signing_at_scale.base import storage
 from signing_at_scale.baselines.producers import train_producer
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.evaluation.backtraining import train_backtranslator
-from signing_at_scale.nn.training import Schedule
+from signing_at_scale.nn.schedule import Schedule
 
 writes, replace = iter(range(int(sys.argv[2]), -1, -1)), storage.Path.replace
 def dying(path, target):  # between writing a file and naming it

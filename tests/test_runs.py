@@ -11,8 +11,10 @@ import torch
 from signing_at_scale import InputError, Pose, write_pose
 from signing_at_scale.base.storage import restore, store, stored_info
 from signing_at_scale.nn import processes
+from signing_at_scale.nn.recipe import Recipe
 from signing_at_scale.nn.runs import STATE
-from signing_at_scale.nn.training import Recipe, Schedule, train
+from signing_at_scale.nn.schedule import Schedule
+from signing_at_scale.nn.training import train
 
 SCHEDULE = Schedule(steps=4, warmup=1, device="cpu")
 COMMANDS = {

@@ -16,8 +16,10 @@ from signing_at_scale.base.media import write_video
 from signing_at_scale.base.storage import restore, store
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.gloss import recipe as text
-from signing_at_scale.nn import training
-from signing_at_scale.nn.transformer import Size
+from signing_at_scale.nn.runs import STATE
+from signing_at_scale.nn.schedule import Schedule
+from signing_at_scale.nn.trainer import Trainer
+from signing_at_scale.nn.transformer import TransformerConfig
 from signing_at_scale.pose.sequence import Pose
 from signing_at_scale.video import packing
 from signing_at_scale.video import recipe as video
@@ -30,11 +32,11 @@ CORPUS = [
     for day in ("montag", "freitag")
     for kind in ("regen", "sonne", "wind")
 ]
-SCHEDULE = training.Schedule(steps=6, warmup=2, save_seconds=0, device="cpu")
+SCHEDULE = Schedule(steps=6, warmup=2, save_seconds=0, device="cpu")
 
 
 def small_text(folder, schedule=SCHEDULE, corpus=CORPUS):
-    config = replace(text.PRESETS["default"].config, size=Size(1, 2, 16, 16, 0.2), batch_tokens=14)
+    config = replace(text.PRESETS["default"].config, size=TransformerConfig(1, 2, 16, 16, 0.2), batch_tokens=14)
     text.train_translator(corpus, folder, replace(text.PRESETS["default"], config=config, schedule=schedule, members=1))
     return folder / "seed-0"
 
@@ -78,8 +80,8 @@ def test_an_interrupted_run_reaches_the_same_weights(tmp_path, monkeypatch, requ
         video.train_signgan(Pack.load(request.getfixturevalue("pack")), folder, config, replace(SCHEDULE, steps=4))
         return folder
 
-    train, advance = small_text if stage == "text" else small_video, training.Run.advance
-    _, unbroken = restore(train(tmp_path / "unbroken") / training.STATE, "training state")
+    train, advance = small_text if stage == "text" else small_video, Trainer.advance
+    _, unbroken = restore(train(tmp_path / "unbroken") / STATE, "training state")
 
     def dying(run, batch):
         if run.step == 3:
@@ -87,9 +89,9 @@ def test_an_interrupted_run_reaches_the_same_weights(tmp_path, monkeypatch, requ
         return advance(run, batch)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training.Run, "advance", dying)
+        patch.setattr(Trainer, "advance", dying)
         train(tmp_path / "broken")
-    _, resumed = restore(train(tmp_path / "broken") / training.STATE, "training state")
+    _, resumed = restore(train(tmp_path / "broken") / STATE, "training state")
     assert unbroken.keys() == resumed.keys() and all(np.array_equal(unbroken[name], resumed[name]) for name in unbroken)
 
 
@@ -101,12 +103,12 @@ def test_a_run_is_not_resumed_on_other_data(tmp_path):
 
 def test_under_restart_a_run_with_other_inputs_is_set_aside(tmp_path):
     restarting = replace(SCHEDULE, restart=True)
-    first = (small_text(tmp_path, restarting) / training.STATE).read_bytes()
-    assert (small_text(tmp_path, restarting) / training.STATE).read_bytes() == first
+    first = (small_text(tmp_path, restarting) / STATE).read_bytes()
+    assert (small_text(tmp_path, restarting) / STATE).read_bytes() == first
     small_text(tmp_path, restarting, CORPUS[1:])
     folder = small_text(tmp_path, replace(restarting, steps=2), CORPUS[1:])
-    assert restore(folder / training.STATE, "training state")[0]["step"] == 2
-    kept = [path.read_bytes() for path in folder.glob(f"earlier-*/{training.STATE}")]
+    assert restore(folder / STATE, "training state")[0]["step"] == 2
+    kept = [path.read_bytes() for path in folder.glob(f"earlier-*/{STATE}")]
     assert len(kept) == 2 and first in kept
 
 
@@ -117,7 +119,9 @@ def test_a_time_budget_ends_the_run(tmp_path):
 
 TWO_PROCESSES = """
 import os, sys, torch
-from signing_at_scale.nn.training import Recipe, Schedule, train
+from signing_at_scale.nn.training import train
+from signing_at_scale.nn.schedule import Schedule
+from signing_at_scale.nn.recipe import Recipe
 
 class Mean(Recipe):
     def __init__(self):
@@ -155,15 +159,17 @@ def test_two_processes_share_gradients_and_one_writes(tmp_path, torchrun):
 EVERY_TRAINER = """
 import json, os, sys, zlib
 from signing_at_scale.cli.main import main
-from signing_at_scale.nn import training
+from signing_at_scale.nn.runs import STATE
+from signing_at_scale.nn.schedule import Schedule
+from signing_at_scale.nn.trainer import Trainer
 
-advance, seen = training.Run.advance, {}
+advance, seen = Trainer.advance, {}
 def watched(run, batch):
     values = advance(run, batch)
     weights = b"".join(weight.detach().numpy().tobytes() for weight in run.recipe.parameters())
     seen[str(run.folder)] = run.accelerator.num_processes, zlib.crc32(weights)
     return values
-training.Run.advance = watched
+Trainer.advance = watched
 for command in sys.argv[1:]:
     assert main(["train", *command.split(), "--steps", "2", "--device", "cpu"]) == 0
 open(f"{os.environ['RANK']}.json", "w").write(json.dumps(seen))
@@ -286,10 +292,10 @@ def test_files_as_the_first_release_wrote_them_still_open(pack, tmp_path):
     config = replace(video.SignGANRecipe.configured(64), batch=1)
     start = video.train_signgan(Pack.load(pack), tmp_path / "first", config, replace(SCHEDULE, steps=1))
     video.train_signgan(Pack.load(pack), tmp_path / "run", config, replace(SCHEDULE, steps=1), start)
-    info, arrays = restore(tmp_path / "run" / training.STATE, "training state")
+    info, arrays = restore(tmp_path / "run" / STATE, "training state")
     assert "deep_perceptual" not in info["settings"]["configuration"]
     del info["settings"]["start"], info["schedule"]["restart"]
-    store(tmp_path / "run" / training.STATE, "training state", info, arrays)
+    store(tmp_path / "run" / STATE, "training state", info, arrays)
     assert (
         video.train_signgan(Pack.load(pack), tmp_path / "run", config, replace(SCHEDULE, steps=2), start).training[
             "steps"

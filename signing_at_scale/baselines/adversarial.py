@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from .progressive import GROUP
 from .regression import Regression, RegressionBatches, RegressionConfig
 from ..gloss.vocabulary import PAD
-from ..nn.training import Batch, Update
+from ..nn.recipe import Batch, Update
 from ..pose.features import FEATURES
 from ..video.losses import adversarial_loss
 

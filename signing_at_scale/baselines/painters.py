@@ -22,7 +22,7 @@ from .temporal import Recurrent
 from .vid2vid import Vid2Vid
 from ..nn.processes import on_first_process
 from ..nn.runs import check_unused, has_budget, run_folder, stored_run
-from ..nn.training import Schedule
+from ..nn.schedule import Schedule
 from ..pose.sequence import Pose
 from ..video.objective import VideoConfig, Weights
 from ..video.pack import Pack

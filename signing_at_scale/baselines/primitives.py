@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from .progressive import GROUP, Progressive
 from .regression import Regression
-from ..nn.sequences import transformer_optimizers
-from ..nn.training import Batch, Update
+from ..nn.optimizers import transformer_optimizers
+from ..nn.recipe import Batch, Update
 from ..pose.features import FEATURES
 
 PRIMITIVES = 8

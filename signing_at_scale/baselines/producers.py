@@ -27,9 +27,10 @@ from ..gloss.model import padded
 from ..gloss.vocabulary import Vocabulary
 from ..nn.checkpoint import load_weights, save_weights
 from ..nn.runs import run_folder
-from ..nn.sequences import in_batches
-from ..nn.training import Schedule, train
-from ..nn.transformer import Size
+from ..nn.schedule import Schedule
+from ..nn.sequences import batches_by_length
+from ..nn.training import train
+from ..nn.transformer import TransformerConfig
 
 PRODUCERS: dict[str, tuple[str, type[Regression]]] = {
     "progressive": ("Progressive Transformers", Regression),
@@ -61,7 +62,7 @@ class PoseBaseline:
             dict[int, torch.Tensor](),
             self.model.embedding.device,
         )
-        for rows in in_batches(list(map(len, encoded)), 64):
+        for rows in batches_by_length(list(map(len, encoded)), 64):
             with fast_precision(device):
                 clips |= dict(zip(rows, decode_poses(self.model, padded([encoded[row] for row in rows]).to(device))))
         return [clips[row].cpu().numpy() for row in range(len(encoded))]
@@ -81,7 +82,7 @@ class PoseBaseline:
     def load(cls, path: PathLike, device: str | None = None) -> "PoseBaseline":
         """Read what `save` wrote."""
         info, weights = load_weights(path, "pose baseline")
-        model = PRODUCERS[info["method"]][1].architecture(len(info["tokens"]), Size(**info["size"]))
+        model = PRODUCERS[info["method"]][1].architecture(len(info["tokens"]), TransformerConfig(**info["size"]))
         model.load_state_dict(weights)
         return cls(
             info["method"],

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..gloss.vocabulary import PAD
-from ..nn.transformer import Cache, Size, Stack, dropout, sinusoids
+from ..nn.dropout import dropout
+from ..nn.transformer import KeyValueCache, TransformerConfig, TransformerStack, sinusoids
 from ..pose.features import FEATURES
 
 GROUP = 4  # frames that one step writes
@@ -20,11 +21,11 @@ GROUP = 4  # frames that one step writes
 class Progressive(nn.Module):
     """Tokens to groups of frames, each (4 * 96) numbers, and counters."""
 
-    def __init__(self, tokens: int, size: Size) -> None:
+    def __init__(self, tokens: int, size: TransformerConfig) -> None:
         super().__init__()
         self.size, self.embedding = size, nn.Parameter(torch.randn(tokens, size.width) * size.width**-0.5)
         self.moments, self.longest = nn.Buffer(torch.ones(2, FEATURES)), nn.Buffer(torch.tensor(100))  # in groups
-        self.encoder, self.decoder = Stack(size), Stack(size, cross=True, causal=True)
+        self.encoder, self.decoder = TransformerStack(size), TransformerStack(size, cross=True, causal=True)
         self.from_pose, self.from_counter = nn.Linear(FEATURES, size.width), nn.Linear(16, size.width)
         self.to_counter, self.to_pose = nn.Linear(size.width, 1), self.pose_head()
 
@@ -48,7 +49,7 @@ class Progressive(nn.Module):
         counters: Tensor,
         encoded: Tensor,
         visible: Tensor,
-        cache: Cache | None = None,
+        cache: KeyValueCache | None = None,
         first: int = 0,
     ) -> Tensor:
         """The state that follows each of (batch, steps, 96) last `frames` and their (batch, steps) `counters`."""
@@ -72,7 +73,7 @@ class Progressive(nn.Module):
 @torch.inference_mode()
 def decode_poses(model: Progressive, source: Tensor) -> list[Tensor]:
     """(frames, 96) features for each row of (batch, length) tokens."""
-    encoded, visible, cache, device = model.encode(source), source != PAD, Cache(), source.device
+    encoded, visible, cache, device = model.encode(source), source != PAD, KeyValueCache(), source.device
     frame, counter = torch.zeros(len(source), 1, FEATURES, device=device), torch.zeros(len(source), 1, device=device)
     groups, rows = [list[Tensor]() for _ in source], torch.arange(len(source), device=device)
     for step in range(int(model.longest)):

@@ -17,10 +17,11 @@ from ..base.storage import checksum
 from .progressive import GROUP, Progressive, teacher_inputs
 from ..gloss.model import padded
 from ..gloss.vocabulary import PAD, Vocabulary
+from ..nn.optimizers import transformer_optimizers
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
-from ..nn.sequences import Buckets, stacked, transformer_optimizers
-from ..nn.training import Batch, Recipe, Update
-from ..nn.transformer import Size
+from ..nn.sequences import Buckets, pad_clips
+from ..nn.transformer import TransformerConfig
 from ..pose.features import moments
 
 # %% ../../nbs/api/09_baselines/02_regression.ipynb #59883e0f
@@ -28,7 +29,7 @@ from ..pose.features import moments
 class RegressionConfig:
     """What the four pose baselines have in common."""
 
-    size: Size = Size(layers=2, heads=4, width=128, hidden=384, dropout=0)
+    size: TransformerConfig = TransformerConfig(layers=2, heads=4, width=128, hidden=384, dropout=0)
     sentences: int = 24  # in a batch, on average
     learning_rate: float = 5e-3
     weight_decay: float = 0.05
@@ -55,7 +56,7 @@ class RegressionBatches:
 
     def __call__(self, index: int, rng: np.random.Generator) -> Batch:
         rows = self.buckets[index]
-        frames, lengths = stacked([self.clips[row] for row in rows], GROUP, spare=GROUP)
+        frames, lengths = pad_clips([self.clips[row] for row in rows], GROUP, spare=GROUP)
         groups = ((frames - self.moments[0]) / self.moments[1]).unflatten(1, (-1, GROUP)).flatten(2)
         written = GROUP * torch.arange(1, groups.shape[1] + 1)
         return {

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .pix2pixhd import CoarseToFine, Pix2PixHD
-from ..nn.training import Batch
+from ..nn.recipe import Batch
 from ..video.discriminators import MultiScaleDiscriminator
 from ..video.examples import Examples, random_view
 from ..video.generator import Generator, GeneratorConfig

@@ -22,7 +22,7 @@ from .inputs import inputs_of
 from .main import note
 from ..nn.processes import first_process_first, on_first_process
 from ..nn.runs import check_unused, run_folder, stored_run
-from ..nn.training import Schedule, with_budget
+from ..nn.schedule import Schedule, with_budget
 
 if TYPE_CHECKING:
     from signing_at_scale.data.corpus import Sentence

@@ -26,9 +26,10 @@ from .filling import CANDIDATES, SOUND, as_right_hands, filling_options
 from .network import Completer
 from .sorting import SortedHands, by_side, sorting_features, without_doubles
 from .tracks import is_detected, joint_distance, shapes_of, sizes_of
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
 from ..nn.schedule import Schedule
-from ..nn.training import Batch, Recipe, Update, train
+from ..nn.training import train
 from ..pose.body import Body
 from ..pose.sequence import Pose
 from ..pose.skeleton import ELBOWS, WRISTS

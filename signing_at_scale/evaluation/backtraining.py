@@ -23,10 +23,13 @@ from ..data.corpus import Sentence
 from .backtranslator import BackTranslator, SignTransformer, source_tensors
 from ..gloss.model import padded, smoothed_loss
 from ..gloss.vocabulary import PAD, START, UNKNOWN, Vocabulary
+from ..nn.optimizers import transformer_optimizers
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
-from ..nn.sequences import Buckets, transformer_optimizers
-from ..nn.training import Batch, Recipe, Schedule, Update, train
-from ..nn.transformer import Size
+from ..nn.schedule import Schedule
+from ..nn.sequences import Buckets
+from ..nn.training import train
+from ..nn.transformer import TransformerConfig
 from ..pose.features import FEATURES, moments
 
 # %% ../../nbs/api/10_evaluation/05_backtraining.ipynb #14a019c2
@@ -34,7 +37,7 @@ from ..pose.features import FEATURES, moments
 class BackConfig:
     """The back translator's size and recipe."""
 
-    size: Size = Size(layers=2, heads=4, width=128, hidden=384, dropout=0.1)
+    size: TransformerConfig = TransformerConfig(layers=2, heads=4, width=128, hidden=384, dropout=0.1)
     sentences: int = 32  # in a batch, on average
     learning_rate: float = 4e-3
     weight_decay: float = 0.2

@@ -22,9 +22,10 @@ from ..base.files import PathLike
 from ..gloss.model import GlossDecoder, TextToGloss, padded
 from ..gloss.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 from ..nn.checkpoint import load_weights, save_weights
+from ..nn.dropout import dropout
 from ..nn.search import beam_search
-from ..nn.sequences import in_batches, stacked
-from ..nn.transformer import Size, dropout, sinusoids
+from ..nn.sequences import batches_by_length, pad_clips
+from ..nn.transformer import TransformerConfig, sinusoids
 from ..pose.features import FEATURES
 
 STRIDE = 4  # frames to a position of the encoder
@@ -49,7 +50,7 @@ class PoseEmbedding(nn.Module):
 class SignTransformer(TextToGloss):
     """Poses, or gloss numbers, to glosses and words."""
 
-    def __init__(self, words: Vocabulary, glosses: Vocabulary, size: Size, reads_poses: bool) -> None:
+    def __init__(self, words: Vocabulary, glosses: Vocabulary, size: TransformerConfig, reads_poses: bool) -> None:
         super().__init__(words, size)
         self.poses = PoseEmbedding(size.width) if reads_poses else None
         self.glosses = nn.Parameter(torch.randn(len(glosses.tokens), size.width) * size.width**-0.5)
@@ -101,7 +102,7 @@ class BackTranslator:
                 f"A clip has {longest:,} frames. Back translation takes sentences of up to {MAX_CLIP_FRAMES:,}."
             )
         texts, spotted, device = [""] * len(sources), [""] * len(sources), self.model.embedding.device
-        for rows in in_batches(list(map(len, sources)), 48):
+        for rows in batches_by_length(list(map(len, sources)), 48):
             with fast_precision(device):
                 states, visible = self.model.read(
                     *(tensor.to(device) for tensor in source_tensors([sources[row] for row in rows], self.glosses))
@@ -136,7 +137,7 @@ class BackTranslator:
         """Read what `save` wrote."""
         info, weights = load_weights(path, "back translator")
         words, glosses = (Vocabulary(tuple(info[side]), len(info[side]), False) for side in ("words", "glosses"))
-        model = SignTransformer(words, glosses, Size(**info["size"]), info["trained_on"] != "glosses")
+        model = SignTransformer(words, glosses, TransformerConfig(**info["size"]), info["trained_on"] != "glosses")
         model.load_state_dict(weights)
         return cls(model.eval().to(choose_device(device)), words, glosses, info["trained_on"], info["training"])
 
@@ -144,6 +145,6 @@ class BackTranslator:
 def source_tensors(sources: Sequence[Any], glosses: Vocabulary) -> tuple[Tensor, Tensor]:
     """Clips of features, or lists of glosses, as a padded batch and their lengths."""
     if isinstance(sources[0], np.ndarray):
-        return stacked(sources, STRIDE)
+        return pad_clips(sources, STRIDE)
     tokens = padded([glosses.encode(source) for source in sources])
     return tokens, (tokens != PAD).sum(dim=1)

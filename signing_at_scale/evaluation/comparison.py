@@ -23,7 +23,7 @@ from ..metrics.pose import score_clips
 from ..metrics.text import text_scores
 from ..motion.building import standard_clips
 from ..motion.retiming import spelled_share
-from ..nn.training import with_budget
+from ..nn.schedule import with_budget
 from ..pose.features import features_of, moments, pose_of
 
 Producer = Callable[[Sequence[Sentence]], Sequence[Any]]  # sentences to clips of features

@@ -19,7 +19,7 @@ from ..motion.dictionary import Dictionary, Sign
 from ..motion.fsnet import FSNet
 from ..motion.recipe import train_fsnet
 from ..motion.supervision import durations_of
-from ..nn.training import Schedule
+from ..nn.schedule import Schedule
 from ..pose.sequence import Pose
 
 Timer = Callable[[Sequence[Sign]], np.ndarray]  # the signs of a sentence to the frames that each one gets

@@ -28,7 +28,7 @@ from ..motion.fsnet import FSNet
 from ..motion.lexicon import Lexicon
 from ..motion.retiming import Retimer, dictionary_pose, has_real_poses, reference_poses
 from ..nn.processes import first_process_first
-from ..nn.training import Schedule
+from ..nn.schedule import Schedule
 from ..pose.features import check_anatomy, features_of
 
 # %% ../../nbs/api/10_evaluation/06_testbed.ipynb #621c39d8

@@ -14,18 +14,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .vocabulary import END, PAD, START, UNKNOWN, Vocabulary
-from ..nn.transformer import Cache, Size, Stack, dropout, sinusoids
+from ..nn.dropout import dropout
+from ..nn.transformer import KeyValueCache, TransformerConfig, TransformerStack, sinusoids
 
 # %% ../../nbs/api/05_gloss/14_model.ipynb #2bd8559c
 class TextToGloss(nn.Module):
     """An encoder-decoder transformer over one vocabulary."""
 
-    def __init__(self, vocabulary: Vocabulary, size: Size) -> None:
+    def __init__(self, vocabulary: Vocabulary, size: TransformerConfig) -> None:
         super().__init__()
         self.size, self.outputs = size, vocabulary.outputs
         self.embedding = nn.Parameter(torch.randn(len(vocabulary.tokens), size.width) * size.width**-0.5 / 2)
-        self.encoder = Stack(size)
-        self.decoder = Stack(size, cross=True, causal=True)
+        self.encoder = TransformerStack(size)
+        self.decoder = TransformerStack(size, cross=True, causal=True)
 
     def embed(self, tokens: Tensor, first: int = 0) -> Tensor:
         """(batch, length) tokens, which start at position `first`, to (batch, length, width)."""
@@ -38,7 +39,7 @@ class TextToGloss(nn.Module):
         return self.encoder(self.embed(source), source != PAD)
 
     def decode(
-        self, glosses: Tensor, features: Tensor, visible: Tensor, cache: Cache | None = None, first: int = 0
+        self, glosses: Tensor, features: Tensor, visible: Tensor, cache: KeyValueCache | None = None, first: int = 0
     ) -> Tensor:
         """Equation 2: the state that predicts the gloss after each of (batch, length) `glosses`."""
         return self.decoder(self.embed(glosses, first), None, features, visible, cache)
@@ -66,7 +67,7 @@ class GlossDecoder:
 
     def __init__(self, models: Sequence[TextToGloss], features: Sequence[Tensor], visible: Tensor) -> None:
         self.models, self.features, self.visible, self.position = models, features, visible, 0
-        self.caches = [Cache() for _ in models]
+        self.caches = [KeyValueCache() for _ in models]
         self.table = torch.cat([model.embedding[: model.outputs] for model in models], dim=1) / len(models)
 
     @classmethod

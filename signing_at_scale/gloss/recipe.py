@@ -24,17 +24,20 @@ from .german import sentences
 from .model import TextToGloss, padded, smoothed_loss
 from .translator import Decoding, Translator
 from .vocabulary import PAD, START, UNKNOWN, Vocabulary, lemmas_of
+from ..nn.optimizers import transformer_optimizers
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import ensemble_folder
-from ..nn.sequences import Buckets, transformer_optimizers
-from ..nn.training import Batch, Recipe, Schedule, Update, train
-from ..nn.transformer import Size
+from ..nn.schedule import Schedule
+from ..nn.sequences import Buckets
+from ..nn.training import train
+from ..nn.transformer import TransformerConfig
 
 # %% ../../nbs/api/05_gloss/18_recipe.ipynb #094b521e
 @dataclass(frozen=True)
 class TextConfig:
     """Everything that sets one text-to-gloss model's training apart."""
 
-    size: Size = Size(layers=2, heads=4, width=128, hidden=512, dropout=0.2)
+    size: TransformerConfig = TransformerConfig(layers=2, heads=4, width=128, hidden=512, dropout=0.2)
     lemmatise: bool = False
     batch_tokens: int = 1200
     learning_rate: float = 1e-3
@@ -60,7 +63,14 @@ PRESETS = {
     "paper": TextPreset(TextConfig(), Schedule(steps=6000, average=0.997), 1, Decoding()),
     "default": TextPreset(
         TextConfig(
-            Size(hidden=384, dropout=0.2), True, 2000, 5e-3, weight_decay=0.25, consistency=1, ctc=0.3, muon=True
+            TransformerConfig(hidden=384, dropout=0.2),
+            True,
+            2000,
+            5e-3,
+            weight_decay=0.25,
+            consistency=1,
+            ctc=0.3,
+            muon=True,
         ),
         Schedule(steps=3200, warmup=100, average=0.995),
         3,

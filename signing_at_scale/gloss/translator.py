@@ -32,8 +32,8 @@ from .units import Signable
 from .vocabulary import END, PAD, SPECIALS, START, Vocabulary, lemmas_of
 from ..nn.checkpoint import Precision, load_weights, save_weights
 from ..nn.search import Constraint, beam_search
-from ..nn.sequences import in_batches
-from ..nn.transformer import Size
+from ..nn.sequences import batches_by_length
+from ..nn.transformer import TransformerConfig
 
 MAX_CHARACTERS = 100_000  # of one text
 MAX_CHECKED_WORDS = 60  # that the model takes at once
@@ -150,7 +150,7 @@ class Translator:
         """The models' glosses for sentences of words: their own, or the best that the check allows for their `clauses`."""
         encoded = [self.vocabulary.encode(self.vocabulary.read(words)) for words in sources]
         results: dict[int, list[str]] = {}
-        for numbers in progress(in_batches(list(map(len, encoded)), batch), "translating"):
+        for numbers in progress(batches_by_length(list(map(len, encoded)), batch), "translating"):
             source = padded([encoded[number] for number in numbers]).to(self.models[0].embedding.device)
             limits = (source != PAD).sum(dim=1) + 5
             constraint = None
@@ -248,7 +248,7 @@ class Translator:
         """Read what `save` wrote. The default is the bundled translator."""
         info, weights = load_weights(path or asset("translator.safetensors"), "translator")
         vocabulary = Vocabulary(**{**info["vocabulary"], "tokens": tuple(info["vocabulary"]["tokens"])})
-        models = [TextToGloss(vocabulary, Size(**info["size"])) for _ in range(info["members"])]
+        models = [TextToGloss(vocabulary, TransformerConfig(**info["size"])) for _ in range(info["members"])]
         nn.ModuleList(models).eval().to(choose_device(device)).load_state_dict(weights)
         experience = Experience(*(info["experience"][each.name] for each in fields(Experience)))
         return cls(models, vocabulary, experience, Decoding(**info["decoding"]), info["training"])

@@ -22,7 +22,7 @@ from .fsnet import FSNet, collate, frame_inputs
 from .movement import MOVEMENT_FEATURES, movement_batch, movement_features
 from .pairs import Pair, pair_mask
 from .supervision import Example, durations_of, real_example, retimed_example
-from ..nn.training import Batch
+from ..nn.recipe import Batch
 from ..pose.sequence import Pose, stretched
 
 # %% ../../nbs/api/06_motion/36_batches.ipynb #20033d8d

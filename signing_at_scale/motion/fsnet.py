@@ -22,7 +22,8 @@ from .interpolation import Interpolated
 from .movement import MOVEMENT_FEATURES
 from .transitions import TransitionLaw
 from ..nn.checkpoint import load_weights, save_weights
-from ..nn.transformer import Size, Stack, dropout, sinusoids
+from ..nn.dropout import dropout
+from ..nn.transformer import TransformerConfig, TransformerStack, sinusoids
 from ..pose.skeleton import MANUAL
 
 # %% ../../nbs/api/06_motion/07_fsnet.ipynb #35508304
@@ -30,7 +31,7 @@ from ..pose.skeleton import MANUAL
 class FSNetConfig:
     """The architecture. The defaults are the paper's."""
 
-    size: Size = Size(layers=2, heads=4, width=64, hidden=256, dropout=0.1)
+    size: TransformerConfig = TransformerConfig(layers=2, heads=4, width=64, hidden=256, dropout=0.1)
     gap: int = 5  # the paper's N_LI
     counters: bool = True
     gloss_embedding: bool = True
@@ -43,7 +44,7 @@ class FSNetConfig:
     def from_json(cls, stored: dict[str, Any]) -> "FSNetConfig":
         """The inverse of `dataclasses.asdict`. A setting that was not stored has its default."""
         settings = dict(stored)
-        settings["size"] = Size(**stored["size"])
+        settings["size"] = TransformerConfig(**stored["size"])
         settings["transitions"] = TransitionLaw(**stored.get("transitions", {}))
         return cls(**settings)
 
@@ -87,9 +88,9 @@ class FSNet(nn.Module):
         else:
             self.embedding = nn.Embedding(tokens, width)
             nn.init.normal_(self.embedding.weight, std=0.1)
-            self.gloss_encoder = Stack(config.size)
+            self.gloss_encoder = TransformerStack(config.size)
             project = nn.Linear(SKELETON_WIDTH + width + COUNTER_WIDTH, width)
-        self.frame_encoder = Stack(config.size, cross=config.cross_attention)
+        self.frame_encoder = TransformerStack(config.size, cross=config.cross_attention)
         self.project = project  # a stored optimiser finds its weights by their order
         self.keep = nn.Linear(width, 1)
         nn.init.zeros_(self.keep.weight)  # with nothing to learn from, frames are kept evenly

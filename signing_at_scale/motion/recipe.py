@@ -30,9 +30,11 @@ from .fsnet import FSNet, FSNetConfig
 from .pairs import find_pairs
 from .supervision import durations_of, timed_by_dtw, usable_takes
 from .transitions import fit_transitions
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch, stored_run
-from ..nn.training import Batch, Recipe, Schedule, Update, train
-from ..nn.transformer import Size
+from ..nn.schedule import Schedule
+from ..nn.training import train
+from ..nn.transformer import TransformerConfig
 from ..pose.sequence import Pose
 
 # %% ../../nbs/api/06_motion/11_recipe.ipynb #1935478b
@@ -49,7 +51,7 @@ class MotionConfig:
 
 
 _DEFAULT_MODEL = FSNetConfig(
-    Size(layers=1, heads=2, width=16, hidden=32, dropout=0.2),
+    TransformerConfig(layers=1, heads=2, width=16, hidden=32, dropout=0.2),
     gloss_embedding=False,
     cross_attention=False,
     durations=True,

@@ -23,7 +23,7 @@ class Decoder(Protocol):
     def select(self, sentences: Tensor, rows: Tensor) -> None:
         """Continue with these sentences and these rows of the flattened hypotheses."""
 
-# %% ../../nbs/api/03_nn/02_search.ipynb #cb2719e7
+# %% ../../nbs/api/03_nn/02_search.ipynb #b2140ad6
 # From a sentence's number and its tokens so far, to the tokens that may follow and what each costs.
 Constraint = Callable[[int, list[int]], Mapping[int, float]]
 
@@ -38,6 +38,18 @@ def _costs(constraint: Constraint, sentences: Tensor, history: Tensor, scores: T
             costs[row, column, token] = cost
     return torch.from_numpy(costs).to(scores.device)
 
+# %% ../../nbs/api/03_nn/02_search.ipynb #6cacf737
+def _best_extensions(options: Tensor, history: Tensor, places: Tensor, beams: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores and histories of the best `options`, and the row of the hypothesis that each one extends."""
+    sentence_count, hypothesis_count, vocabulary = options.shape
+    scores, best = options.flatten(1).topk(min(beams, hypothesis_count * vocabulary))
+    ranks = torch.arange(scores.shape[1], device=options.device)
+    scores[ranks >= places[:, None]] = -torch.inf
+    first_rows = torch.arange(sentence_count, device=options.device) * hypothesis_count
+    rows = first_rows[:, None] + best // vocabulary
+    tokens = best % vocabulary
+    return scores, torch.cat([history.flatten(0, 1)[rows], tokens[..., None]], dim=-1), rows
+
 
 def beam_search(
     decoder: Decoder,
@@ -48,33 +60,35 @@ def beam_search(
     length_penalty: float = 1.0,
     constraint: Constraint | None = None,
 ) -> list[list[list[int]]]:
-    """Up to `beams` token lists for each sentence, best first, none longer than its entry in `limits`."""
-    device, found = limits.device, [list[tuple[float, list[int]]]() for _ in limits]
-    sentences, history = torch.arange(len(limits), device=device), torch.full((len(limits), 1, 1), start, device=device)
-    scores, places = torch.zeros(len(limits), 1, device=device), torch.full_like(limits, beams)
+    """Up to `beams` token lists for each sentence, best first. None is longer than the sentence's entry in `limits`."""
+    device = limits.device
+    results = [list[tuple[float, list[int]]]() for _ in limits]
+    sentences = torch.arange(len(limits), device=device)  # those that are not finished
+    history = torch.full((len(limits), 1, 1), start, device=device)  # (sentences, hypotheses, tokens)
+    scores = torch.zeros(len(limits), 1, device=device)  # minus infinity for an empty place
+    places = torch.full_like(limits, beams)
     while len(sentences):
-        logits, full = decoder.step(history[..., -1]), limits[sentences] < history.shape[-1]
-        logits[full], logits[full, :, end] = -torch.inf, 0
+        logits = decoder.step(history[..., -1])
+        must_end = limits[sentences] < history.shape[-1]
+        logits[must_end] = -torch.inf
+        logits[must_end, :, end] = 0
         options = logits.log_softmax(-1).add_(scores[..., None])
         if constraint:
             options -= _costs(constraint, sentences, history, scores, options.shape[-1])
-        scores, best = options.flatten(1).topk(min(beams, options[0].numel()))
-        scores[torch.arange(scores.shape[1], device=device) >= places[:, None]] = -torch.inf
-        rows = torch.arange(len(sentences), device=device)[:, None] * history.shape[1] + best // options.shape[-1]
-        history = torch.cat([history.flatten(0, 1)[rows], best[..., None] % options.shape[-1]], dim=-1)
+        scores, history, rows = _best_extensions(options, history, places, beams)
 
         ended = (history[..., -1] == end) & scores.isfinite()
-        for sentence, score, tokens in zip(
-            sentences[ended.nonzero()[:, 0]].tolist(), scores[ended].tolist(), history[ended].tolist()
-        ):
-            found[sentence].append((score / (len(tokens) - 1) ** length_penalty, tokens[1:-1]))
+        ended_sentences = sentences[ended.nonzero()[:, 0]].tolist()
+        for sentence, score, tokens in zip(ended_sentences, scores[ended].tolist(), history[ended].tolist()):
+            length = len(tokens) - 1
+            results[sentence].append((score / length**length_penalty, tokens[1:-1]))
         scores[ended] = -torch.inf
-        going = scores.isfinite().any(1).nonzero()[:, 0]
-        decoder.select(going, rows[going].flatten())
-        sentences, history, scores, places = (
-            sentences[going],
-            history[going],
-            scores[going],
-            (places - ended.sum(1))[going],
-        )
-    return [[sequence for _, sequence in sorted(results, reverse=True)] for results in found]
+        places = places - ended.sum(1)
+
+        unfinished = scores.isfinite().any(1).nonzero()[:, 0]
+        decoder.select(unfinished, rows[unfinished].flatten())
+        sentences = sentences[unfinished]
+        history = history[unfinished]
+        scores = scores[unfinished]
+        places = places[unfinished]
+    return [[tokens for _, tokens in sorted(found, reverse=True)] for found in results]

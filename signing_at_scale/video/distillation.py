@@ -26,8 +26,10 @@ from ..base.devices import fast_precision
 from ..base.errors import InputError
 from ..base.files import PathLike
 from ..base.progress import progress
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
-from ..nn.training import Batch, Recipe, Schedule, Update, train
+from ..nn.schedule import Schedule
+from ..nn.training import train
 from ..pose.sequence import Pose
 from ..pose.skeleton import FACE, HANDS
 from .generator import Block, Generator, UNet

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from ..base.errors import InputError
-from ..nn.training import Batch
+from ..nn.recipe import Batch
 from ..pose.body import Body
 from ..pose.cleaning import whole
 from ..pose.sequence import Pose

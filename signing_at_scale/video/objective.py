@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..nn.training import Batch
+from ..nn.recipe import Batch
 from .conditioning import CHANNELS
 from .discriminators import KeypointDiscriminator, MultiScaleDiscriminator
 from .generator import GeneratorConfig, cut, square_pixels

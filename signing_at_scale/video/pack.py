@@ -21,7 +21,7 @@ from ..base.errors import InputError, needs_extra
 from ..base.files import PathLike
 from ..base.progress import progress
 from ..base.storage import restore, store
-from ..nn.checkpoint import dequantised, quantised
+from ..nn.checkpoint import dequantise, quantise
 from ..pose.compression import expand, squeeze
 from ..pose.sequence import Pose
 from .hands import Graph
@@ -50,7 +50,7 @@ class Pack:
 
     def save(self, path: PathLike) -> None:
         """Write the pack to one file."""
-        arrays = {f"vgg/{name}": weight for name, weight in quantised(self.vgg, "int8").items()}
+        arrays = {f"vgg/{name}": weight for name, weight in quantise(self.vgg, "int8").items()}
         arrays |= {f"hand/{name}": weight for name, weight in self.hand_weights.items()}
         for number, clip in enumerate(self.clips):
             arrays |= {f"video/{number}": clip.video, f"pose/{number}": squeeze(clip.pose)}
@@ -69,7 +69,7 @@ class Pack:
             PackedClip(arrays[f"video/{number}"], expand(arrays[f"pose/{number}"], fps, (info["side"],) * 2), *rest)
             for number, (fps, *rest) in enumerate(info["clips"])
         ]
-        return cls(clips, info["side"], dequantised(vgg), info["hand_steps"], hand)
+        return cls(clips, info["side"], dequantise(vgg), info["hand_steps"], hand)
 
 # %% ../../nbs/api/07_video/07_pack.ipynb #a31a7e1c
 def _decode(clip: PackedClip, frames: torch.Tensor) -> None:

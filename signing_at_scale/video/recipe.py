@@ -21,8 +21,10 @@ from ..base.errors import InputError
 from ..base.files import PathLike, atomic
 from ..base.storage import checksum
 from ..nn.processes import place
+from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import is_finished, run_folder, sketch
-from ..nn.training import Batch, Recipe, Schedule, Update, train
+from ..nn.schedule import Schedule
+from ..nn.training import train
 from ..pose.body import reference_body
 from ..pose.sequence import Pose
 from ..pose.skeleton import KNUCKLE

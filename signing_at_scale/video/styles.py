@@ -17,7 +17,7 @@ from PIL import Image
 from ..base.errors import InputError
 from ..base.files import PathLike, asset
 from ..base.storage import store
-from ..nn.checkpoint import Precision, load_weights, quantised, save_weights
+from ..nn.checkpoint import Precision, load_weights, quantise, save_weights
 from ..pose.body import Body, retarget
 from ..pose.sequence import Pose
 from ..pose.skeleton import ELBOWS, FACE, HANDS, SHOULDERS, WRISTS
@@ -117,7 +117,7 @@ class SignGAN:
             name: weight.numpy() for name, weight in self.generator.state_dict().items() if name.startswith(DISTILLED)
         }
         info = {"generator": asdict(self.generator.config), "training": self.training}
-        store(path, "fine levels", info, quantised(weights, "float16"))
+        store(path, "fine levels", info, quantise(weights, "float16"))
 
     def with_fine_levels(self, path: PathLike) -> "SignGAN":
         """This SignGAN with the fine levels that were distilled from it."""
