@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..base.errors import InputError, needs_extra
 
-with needs_extra("train"):
+with needs_extra("metrics"):
     from numba import njit
 
 MAX_CELLS = 250_000_000  # 2 GB of costs

@@ -16,7 +16,7 @@ import numpy as np
 from ..base.errors import InputError, needs_extra
 from .bootstrap import Estimate, bootstrap, ratio
 
-with needs_extra("train"):
+with needs_extra("metrics"):
     from sacrebleu.metrics import BLEU, CHRF
 
 # %% ../../nbs/api/04_metrics/02_text.ipynb #dc15ef4b
