@@ -14,7 +14,7 @@ lab: .venv/reading
 
 # Builds the site in _docs/ and checks its links. Needs Quarto on the PATH.
 docs: .venv/developing
-	$(BIN)/python docs/build_site.py
+	$(BIN)/python docs/site/build.py
 
 # Tests that need real data run where SIGNING_AT_SCALE_DATA names it, and skip elsewhere.
 test: .venv/developing

@@ -7,6 +7,6 @@ from setuptools import setup
 settings = ConfigParser()
 settings.read("settings.ini", encoding="utf-8")
 setup(
-    install_requires=settings["package"]["requirements"].split(),
-    extras_require={name: requirements.split() for name, requirements in settings["extras"].items()},
+    install_requires=settings["package"]["requirements"].strip().splitlines(),
+    extras_require={name: requirements.strip().splitlines() for name, requirements in settings["extras"].items()},
 )
