@@ -30,7 +30,7 @@ class _StayInFloat32(TorchFunctionMode):
 class Muon(torch.optim.Muon):
     """Muon, in float32 on hardware without bfloat16."""
 
-    def step(self, closure: None = None) -> None:
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         device = self.param_groups[0]["params"][0].device
         if has_fast_bfloat16(device):
             super().step()
