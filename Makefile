@@ -23,7 +23,7 @@ test: .venv/developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	MPLBACKEND=agg OMP_NUM_THREADS=1 $(BIN)/nbdev-test nbs --skip-folder-re '^(paper|[_.].*)$$' --n-workers 2
-	$(BIN)/pytest
+	MPLBACKEND=agg OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 # Regenerates the package after a notebook has changed.
 export: .venv/developing
