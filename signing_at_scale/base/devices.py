@@ -20,7 +20,9 @@ def _gpus() -> list[str]:
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:
     """`device`, or the best one at hand."""
-    name = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if not device:
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    name = str(device)
     if name != "cpu" and name not in _gpus():
         raise InputError(f"There is no device {name!r} here. Use {' or '.join(['cpu', *_gpus()])}.")
     return torch.device(name)

@@ -31,13 +31,18 @@ def data_root() -> Path:
 
 def data_folder(name: str) -> Path:
     """The folder of one data set, which must be there."""
-    if not (folder := data_root() / name).is_dir():
+    folder = data_root() / name
+    if not folder.is_dir():
         raise InputError(
             f"{folder} does not exist. Run `signing-at-scale data download {name}`, or set SIGNING_AT_SCALE_DATA to the folder that holds {name}/."
         )
     return folder
 
 # %% ../../nbs/api/00_base/02_files.ipynb #e71a3402
+_MAX_STEM = 100  # characters of the temporary name, which must stay within the system's limit
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` only if the block succeeds."""
@@ -45,12 +50,12 @@ def atomic(path: PathLike) -> Iterator[Path]:
     if path.is_dir():
         raise InputError(f"{path} is a folder: name a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.stem[:100]}.{os.getpid()}.partial{path.suffix}")
+    partial = path.with_name(f".{path.stem[:_MAX_STEM]}.{os.getpid()}.partial{path.suffix}")
     try:
         yield partial
         partial.replace(path)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):  # name the file that the user knows
+        if error.errno in _NO_ROOM:  # name the file that the user asked for, not the temporary one
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
         raise
     finally:
@@ -81,6 +86,7 @@ def lines_of(text: str) -> list[str]:
 def inside(folder: Path, relative: str) -> Path:
     """The path that an index in `folder` means by `relative`."""
     path = Path(os.path.normpath(relative.replace("\\", "/")))
-    if path.is_absolute() or ".." in path.parts or ":" in relative[:2]:
+    has_drive_letter = ":" in relative[:2]
+    if path.is_absolute() or has_drive_letter or ".." in path.parts:
         raise InputError(f"The path {relative!r} leads out of {folder}. Move or link the file into that folder.")
     return folder / path

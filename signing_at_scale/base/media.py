@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['VIDEO_SUFFIXES', 'MAX_PIXELS', 'MAX_STATED_FPS', 'PAUSE_FRAMES', 'WRITTEN_SUFFIXES', 'CODECS', 'BT_601',
-           'MILLISECOND', 'GIF_GREYS', 'T', 'frame_rate', 'frame_count', 'read_frames', 'write_video']
+           'MILLISECOND', 'GIF_COLOURS', 'GIF_GREYS', 'MIN_GIF_DURATION', 'T', 'frame_rate', 'frame_count',
+           'read_frames', 'write_video']
 
 # %% ../../nbs/api/00_base/07_media.ipynb #e0fb4eb0
 import math
@@ -39,12 +40,14 @@ CODECS = {
 }
 BT_601 = 6  # FFmpeg's number for the colour matrix that frames are converted with; players guess if it is not stated
 MILLISECOND = Fraction(1, 1000)
-GIF_GREYS = 16
+GIF_COLOURS = 256
+GIF_GREYS = 16  # of those colours
+MIN_GIF_DURATION = 2  # hundredths of a second; browsers slow down any shorter frame
 T = TypeVar("T")
 
 # %% ../../nbs/api/00_base/07_media.ipynb #d6f71e14
 @contextmanager
-def _opened(path: PathLike) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def _open_video(path: PathLike) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         with Path(path).open("rb") as file, av.open(file, "r") as container:
             if not container.streams.video:
@@ -72,7 +75,7 @@ def _display_width(width: int, stream: av.VideoStream) -> int:
 # %% ../../nbs/api/00_base/07_media.ipynb #149fe47a
 def _time_stamps(path: PathLike) -> np.ndarray:
     """When each frame is shown, in seconds."""
-    with _opened(path) as (container, stream):
+    with _open_video(path) as (container, stream):
         ticks = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
         return np.unique(ticks) * float(stream.time_base or 0)
 
@@ -81,7 +84,7 @@ def frame_rate(path: PathLike) -> float:
     """The frames a second of a video, on average."""
     if Path(path).is_dir():
         return IMAGE_FPS
-    with _opened(path) as (_, stream):
+    with _open_video(path) as (_, stream):
         stated = float(stream.average_rate or 0)
     if 0 < stated <= MAX_STATED_FPS:
         return stated
@@ -96,7 +99,7 @@ def frame_count(path: PathLike) -> int:
     """The frames that a video says it has, without decoding them."""
     if Path(path).is_dir():
         return len(frame_files(Path(path)))
-    with _opened(path) as (container, _):
+    with _open_video(path) as (container, _):
         duration = container.duration
     if duration:
         return round(duration / av.time_base * frame_rate(path))
@@ -104,27 +107,42 @@ def frame_count(path: PathLike) -> int:
     return round(np.ptp(times) * frame_rate(path)) + 1 if len(times) else 0
 
 # %% ../../nbs/api/00_base/07_media.ipynb #4c0d2168
-def _decoded(path: PathLike) -> Iterator[tuple[float | None, np.ndarray]]:
+def _decode_frames(path: PathLike) -> Iterator[tuple[float | None, np.ndarray]]:
     """The time and the picture of each stored frame."""
-    with _opened(path) as (container, stream):
+    with _open_video(path) as (container, stream):
         size = None
         for frame in container.decode(stream):
             size = size or (_display_width(frame.width, stream), frame.height)
             picture = frame.reformat(*size, format="rgb24").to_ndarray()
-            yield frame.time, np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
+            quarter_turns = round(frame.rotation / 90)
+            yield frame.time, np.ascontiguousarray(np.rot90(picture, quarter_turns))
 
 
 def read_frames(path: PathLike) -> Iterator[np.ndarray]:
-    """The (height, width, 3) RGB frames of a video file or a folder of frames, at `frame_rate(path)`."""
+    """Read a video, one frame at a time.
+
+    Args:
+        path: A video file, or a folder of numbered pictures.
+
+    Returns:
+        Upright (height, width, 3) RGB frames, evenly spaced at `frame_rate(path)`.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     write_video(f"{folder}/black.mp4", np.zeros((2, 32, 48, 3), np.uint8), fps=25)
+        ...     [frame.shape for frame in read_frames(f"{folder}/black.mp4")]
+        [(32, 48, 3), (32, 48, 3)]
+    """
     if Path(path).is_dir():
         yield from read_images(Path(path))
         return
     fps = frame_rate(path)
-    shown = 0
-    start = None
+    shown = 0  # frames yielded so far
+    start = None  # the time stamp of frame 0
     previous = None
-    for time, picture in _decoded(path):
-        due = 0 if previous is None else shown + 1
+    for time, picture in _decode_frames(path):
+        due = 0 if previous is None else shown + 1  # the frame number at which this picture appears
         if time is not None:
             # The clock jumps back where a camcorder's files were joined.
             if start is None or (time - start) * fps < shown - PAUSE_FRAMES:
@@ -139,11 +157,12 @@ def read_frames(path: PathLike) -> Iterator[np.ndarray]:
     yield previous
 
 # %% ../../nbs/api/00_base/07_media.ipynb #65fe2568
-def _converted(frames: Iterable[np.ndarray], convert: Callable[[np.ndarray], T]) -> Iterator[T]:
-    """`convert` of each frame. One that equals the frame before gives the same object again."""
+def _convert_frames(frames: Iterable[np.ndarray], convert: Callable[[np.ndarray], T]) -> Iterator[T]:
+    """Apply `convert` to each frame. A frame that equals the one before gives the same object again."""
     previous = None
     for frame in frames:
-        if (pixels := frame.tobytes()) != previous:
+        pixels = frame.tobytes()
+        if pixels != previous:
             converted = convert(frame)
             previous = pixels
         yield converted
@@ -178,19 +197,21 @@ def _encode(
     subtitles: Sequence[Cue],
 ) -> None:
     first = next(frames)
-    given, stored = ("rgba", "yuva420p") if first.shape[2] == 4 else ("rgb24", "yuv420p")
+    has_opacity = first.shape[2] == 4
+    given_format = "rgba" if has_opacity else "rgb24"
+    stored_format = "yuva420p" if has_opacity else "yuv420p"
     stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options=dict(options))
     assert isinstance(stream, av.VideoStream)
     encoder = stream.codec_context
     encoder.height, encoder.width = first.shape[:2]
-    encoder.pix_fmt = stored
+    encoder.pix_fmt = stored_format
     encoder.colorspace = BT_601
     waiting = _subtitle_packets(container, subtitles)
 
     def convert(frame: np.ndarray) -> av.VideoFrame:
-        return av.VideoFrame.from_ndarray(frame, format=given).reformat(format=stored)
+        return av.VideoFrame.from_ndarray(frame, format=given_format).reformat(format=stored_format)
 
-    for number, picture in enumerate(_converted(chain([first], frames), convert)):
+    for number, picture in enumerate(_convert_frames(chain([first], frames), convert)):
         while waiting and (waiting[0].pts or 0) * MILLISECOND <= number / fps:
             container.mux(waiting.popleft())
         picture.pts = number
@@ -199,7 +220,7 @@ def _encode(
 
 # %% ../../nbs/api/00_base/07_media.ipynb #4f42b51f
 def _palette(frame: np.ndarray) -> Image.Image:
-    palette = Image.fromarray(frame).quantize(256 - GIF_GREYS, Image.Quantize.MAXCOVERAGE, kmeans=3)
+    palette = Image.fromarray(frame).quantize(GIF_COLOURS - GIF_GREYS, Image.Quantize.MAXCOVERAGE, kmeans=3)
     greys = np.linspace(0, 255, GIF_GREYS).astype(int).repeat(3).tolist()
     palette.putpalette([*(palette.getpalette() or []), *greys])
     return palette
@@ -213,16 +234,20 @@ def _write_gif(path: Path, frames: Iterator[np.ndarray], fps: float, comment: st
         return Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
 
     with path.open("wb") as file:
-        file.writelines(GifImagePlugin.getheader(palette.copy(), info={"loop": 0, "comment": comment})[0])
-        shown = 0  # in hundredths of a second; browsers slow down any frame shorter than two
-        written = None
-        for number, indexed in enumerate(_converted(chain([first], frames), convert), 1):
-            if (duration := round(100 * number / fps) - shown) >= 2:
-                changed = indexed.crop((0, 0, 1, 1)) if indexed is written else indexed  # the other pixels stay
-                file.writelines(GifImagePlugin.getdata(changed, duration=10 * duration))
-                written = indexed
-                shown += duration
-        file.write(b";")
+        header, _ = GifImagePlugin.getheader(palette.copy(), info={"loop": 0, "comment": comment})
+        file.writelines(header)
+        elapsed = 0  # a GIF counts in hundredths of a second
+        previous = None
+        for number, picture in enumerate(_convert_frames(chain([first], frames), convert), 1):
+            duration = round(100 * number / fps) - elapsed
+            if duration < MIN_GIF_DURATION:
+                continue
+            # A GIF keeps the pixels that a frame does not cover, so one pixel is enough for a repeat.
+            patch = picture.crop((0, 0, 1, 1)) if picture is previous else picture
+            file.writelines(GifImagePlugin.getdata(patch, duration=10 * duration))  # in milliseconds
+            previous = picture
+            elapsed += duration
+        file.write(b";")  # the end of a GIF
 
 # %% ../../nbs/api/00_base/07_media.ipynb #59c4605e
 def write_video(
@@ -234,7 +259,24 @@ def write_video(
     options: Mapping[str, str] | None = None,
     subtitles: Sequence[Cue] = (),
 ) -> None:
-    """Write RGB frames of an even size to an `.mp4`, `.webm` or `.gif` file. WebM takes RGBA too, and MP4 `subtitles`."""
+    """Write a video, one frame at a time.
+
+    Args:
+        path: Ends in `.mp4`, `.webm` or `.gif`.
+        frames: (height, width, 3) RGB bytes, of an even height and width. WebM also takes RGBA.
+        fps: Frames a second.
+        comment: Goes into the file's metadata.
+        codec: FFmpeg's name of an encoder, in place of the one in `CODECS`.
+        options: The encoder's options, in place of those in `CODECS`.
+        subtitles: Become a subtitle track, in an MP4 only.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     write_video(f"{folder}/black.mp4", np.zeros((10, 32, 48, 3), np.uint8), fps=25)
+        ...     frame_count(f"{folder}/black.mp4")
+        10
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in WRITTEN_SUFFIXES:
         raise InputError(f"{path}: a video must end in .mp4, .webm or .gif.")

@@ -9,6 +9,7 @@ __all__ = ['WordTable', 'word_table']
 import tomllib
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from .files import asset, read_text
 from .spelling import fold
@@ -19,31 +20,38 @@ class WordTable:
     """The table, with its words in gloss spelling."""
 
     set_aside: frozenset[str]  # recordings of an unknown sense, or of no word
-    weather_sense: frozenset[str]
-    pronouns: frozenset[str]
-    only_in_forecasts: frozenset[str]
-    lemmas: dict[str, str]  # the lemma as German writes it
-    classes: dict[str, str]  # "noun", "verb" or "other"
-    names: frozenset[str]
-    stand_ins: dict[str, list[str]]  # the best first
-    heads: frozenset[str]
-    nouns: frozenset[str]
-    not_modifiers: frozenset[str]
-    opaque: frozenset[str]
-    stems: dict[str, str]
-    parts: dict[str, list[str]]
+    weather_sense: frozenset[str]  # for these, a forecast's take goes ahead of the dictionary's
+    pronouns: frozenset[str]  # signs that are made by rule
+    only_in_forecasts: frozenset[str]  # elsewhere these mean something else, and are spelled
+    lemmas: dict[str, str]  # the dictionary form of a recording's label, as German writes it
+    classes: dict[str, str]  # the one word class that a sign serves: "noun", "verb" or "other"
+    names: frozenset[str]  # signed even where they look like a name
+    stand_ins: dict[str, list[str]]  # words with the same sign, the best first
+    heads: frozenset[str]  # a compound that ends in one of these is signed part by part
+    nouns: frozenset[str]  # further words that may start a compound
+    not_modifiers: frozenset[str]  # words that may not start one
+    opaque: frozenset[str]  # compounds whose parts do not give their meaning
+    stems: dict[str, str]  # the word behind an irregular start of a compound
+    parts: dict[str, list[str]]  # the parts of words that no rule splits
 
 # %% ../../nbs/api/00_base/20_words.ipynb #11428c16
-def _folded(words: str) -> list[str]:
+def _gloss_list(words: str) -> list[str]:
     return [fold(word) for word in words.split()]
 
 
-def _stand_ins(lines: list[str], feminine: dict[str, str]) -> dict[str, list[str]]:
-    """For each word, the others of its lines. Standing in is not handed on from line to line."""
+def _gloss_set(words: str) -> frozenset[str]:
+    return frozenset(_gloss_list(words))
+
+
+def _read_stand_ins(section: dict[str, Any]) -> dict[str, list[str]]:
+    """For each word, the words that share a line with it. A stand-in's own stand-ins do not count."""
+    lines = (section["derivations"] + section["synonyms"]).splitlines()
     stand_ins: dict[str, list[str]] = {}
-    for words in map(_folded, lines):
+    for words in map(_gloss_list, lines):
         for word in words:
             stand_ins.setdefault(word, []).extend(other for other in words if other != word)
+    # DGS signs have no gender: Lehrerin, a woman teacher, is signed as Lehrer.
+    feminine = {f"{person}in": person for person in section["persons"].split()} | section["feminine"]
     for woman, man in feminine.items():
         stand_ins[fold(woman)] = [fold(man), *stand_ins.get(fold(man), [])]
     return stand_ins
@@ -54,22 +62,25 @@ def word_table() -> WordTable:
     """The bundled table."""
     table = tomllib.loads(read_text(asset("words.toml")))
     recordings = table["recordings"]
-    stand_ins = table["stand_ins"]
     compounds = table["compounds"]
-    feminine = {f"{person}in": person for person in stand_ins["persons"].split()} | stand_ins["feminine"]
+    set_aside = _gloss_set(recordings["unknown_sense"]) | _gloss_set(recordings["not_words"])
+    lemmas = {fold(label): lemma for label, lemma in table["lemmas"].items()}
+    classes = {word: name for name in ("noun", "verb", "other") for word in _gloss_list(table["only"][name])}
+    stems = {fold(stem): fold(word) for stem, word in compounds["stems"].items()}
+    parts = {fold(word): _gloss_list(parts) for word, parts in compounds["parts"].items()}
     return WordTable(
-        set_aside=frozenset(_folded(recordings["unknown_sense"]) + _folded(recordings["not_words"])),
-        weather_sense=frozenset(_folded(recordings["weather_sense"])),
-        pronouns=frozenset(_folded(recordings["pronouns"])),
-        only_in_forecasts=frozenset(_folded(recordings["only_in_forecasts"])),
-        lemmas={fold(label): lemma for label, lemma in table["lemmas"].items()},
-        classes={word: name for name in ("noun", "verb", "other") for word in _folded(table["only"][name])},
-        names=frozenset(_folded(table["only"]["name"])),
-        stand_ins=_stand_ins((stand_ins["derivations"] + stand_ins["synonyms"]).splitlines(), feminine),
-        heads=frozenset(_folded(compounds["heads"])),
-        nouns=frozenset(_folded(compounds["nouns"])),
-        not_modifiers=frozenset(_folded(compounds["not_modifiers"])),
-        opaque=frozenset(_folded(compounds["opaque"])),
-        stems={fold(stem): fold(word) for stem, word in compounds["stems"].items()},
-        parts={fold(word): _folded(parts) for word, parts in compounds["parts"].items()},
+        set_aside=set_aside,
+        weather_sense=_gloss_set(recordings["weather_sense"]),
+        pronouns=_gloss_set(recordings["pronouns"]),
+        only_in_forecasts=_gloss_set(recordings["only_in_forecasts"]),
+        lemmas=lemmas,
+        classes=classes,
+        names=_gloss_set(table["only"]["name"]),
+        stand_ins=_read_stand_ins(table["stand_ins"]),
+        heads=_gloss_set(compounds["heads"]),
+        nouns=_gloss_set(compounds["nouns"]),
+        not_modifiers=_gloss_set(compounds["not_modifiers"]),
+        opaque=_gloss_set(compounds["opaque"]),
+        stems=stems,
+        parts=parts,
     )
