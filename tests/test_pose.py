@@ -12,11 +12,11 @@ import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from signing_at_scale import InputError, read_pose, write_pose
+from signing_at_scale import InputError, Pose, read_pose, write_pose
 from signing_at_scale.base.media import read_frames
-from signing_at_scale.pose.cleaning import standardised
+from signing_at_scale.pose.cleaning import standardise_pose
 from signing_at_scale.pose.formats import to_pose_format
-from signing_at_scale.pose.skeleton import FACE, HANDS, MANUAL
+from signing_at_scale.pose.skeleton import FACE, HANDS, MANUAL, SHOULDERS
 
 reusing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
 
@@ -27,11 +27,22 @@ def test_scale_and_place_do_not_matter(sign, tmp_path, scale, shift):
     write_pose(
         replace(sign, points=((sign.points + [shift, -shift, 0]) * scale).astype(np.float32)), tmp_path / "moved.pose"
     )
-    assert np.allclose(standardised(read_pose(tmp_path / "moved.pose")).points, standardised(sign).points, atol=2e-3)
+    assert np.allclose(
+        standardise_pose(read_pose(tmp_path / "moved.pose")).points, standardise_pose(sign).points, atol=2e-3
+    )
 
 
 def test_mirroring_twice_changes_nothing(sign):
     assert np.allclose(sign.mirrored().mirrored().points, sign.points, atol=1e-3)
+
+
+def test_a_hand_is_normalised_from_the_neck_and_mirrored_within_its_picture():
+    points = np.zeros((3, 178, 3), np.float32)
+    points[:, SHOULDERS] = [[300, 200, 0], [200, 200, 0]]
+    points[:, HANDS[1]] = [200, 250, 0]
+    pose = Pose(points, np.ones((3, 178)), size=(640, 480))
+    assert pose.normalised().points[0, HANDS[1].start].tolist() == [-0.5, 0.5, 0]
+    assert pose.mirrored().points[0, HANDS[0].start].tolist() == [440, 250, 0]
 
 
 def test_joints_are_found_by_name(sign, tmp_path):
@@ -56,7 +67,7 @@ def test_nan_is_a_lost_joint(sign, tmp_path):
     points[3, HANDS[0]] = np.nan
     write_pose(replace(sign, points=points), tmp_path / "sign.pose")
     pose = read_pose(tmp_path / "sign.pose")
-    assert np.flatnonzero(~pose.found(HANDS[0])).tolist() == [3] and np.isfinite(standardised(pose).points).all()
+    assert np.flatnonzero(~pose.found(HANDS[0])).tolist() == [3] and np.isfinite(standardise_pose(pose).points).all()
 
 
 def test_no_person_is_an_error_that_names_the_file(sign, tmp_path):

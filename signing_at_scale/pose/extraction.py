@@ -19,6 +19,7 @@ from multiprocessing import get_context
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -30,13 +31,13 @@ from ..base.images import image_sequences
 from ..base.media import VIDEO_SUFFIXES, frame_count, frame_rate, read_frames
 from ..base.progress import progress
 from .formats import write_pose
-from .layouts import assemble
+from .layouts import assemble_pose
 from .sequence import MAX_FRAMES, Pose
 from .skeleton import BODY, FACE, FACE_NAMES, HANDS, JOINTS, SHOULDERS
 
 # %% ../../nbs/api/01_pose/09_extraction.ipynb #8bd03d83
 @contextmanager
-def _quiet() -> Iterator[None]:
+def _silence_stderr() -> Iterator[None]:
     sys.stderr.flush()
     saved = os.dup(2)
     try:
@@ -48,7 +49,7 @@ def _quiet() -> Iterator[None]:
         os.close(saved)
 
 
-_PARTS = {
+_PARTS = {  # for each field of MediaPipe's result: our joints, and their numbers there
     "pose_landmarks": (BODY, [11, 12, 13, 14, 15, 16, 23, 24]),
     "left_hand_landmarks": (HANDS[0], list(range(21))),
     "right_hand_landmarks": (HANDS[1], list(range(21))),
@@ -56,38 +57,44 @@ _PARTS = {
 }
 
 
+def _frame_values(result: Any, width: int, height: int) -> np.ndarray:
+    """MediaPipe's result for one picture as (178, 4) values: x and y in pixels, z and confidence."""
+    values = np.zeros((JOINTS, 4), np.float32)
+    for name, (part, numbers) in _PARTS.items():
+        if found := getattr(result, name):
+            points = (found.landmark[number] for number in numbers)
+            # Only the body's joints have a visibility. A hand or a face is found as a whole, or not at all.
+            values[part] = [(point.x * width, point.y * height, point.z, point.visibility or 1) for point in points]
+    return values
+
+
 def estimate(frames: Iterable[np.ndarray], fps: float) -> Pose:
     """The pose of the one signer in a sequence of RGB frames."""
-    rows = []
-    width = height = 0
-    with _quiet():
+    values = []
+    size = (0, 0)
+    with _silence_stderr():
         with needs_extra("extract"):
             from mediapipe.python.solutions.holistic import Holistic
         with Holistic() as holistic:
             for frame in frames:
                 height, width = frame.shape[:2]
-                result = holistic.process(frame)
-                row = np.zeros((JOINTS, 4), np.float32)
-                for name, (part, numbers) in _PARTS.items():
-                    if found := getattr(result, name):
-                        points = (found.landmark[number] for number in numbers)
-                        row[part] = [
-                            (point.x * width, point.y * height, point.z, point.visibility or 1) for point in points
-                        ]
-                rows.append(row)
-    return assemble(np.stack(rows), fps, (width, height))
+                size = (width, height)
+                values.append(_frame_values(holistic.process(frame), width, height))
+    return assemble_pose(np.stack(values), fps, size)
 
 # %% ../../nbs/api/01_pose/09_extraction.ipynb #c57b420c
-def _widened(frame: np.ndarray, factor: float) -> np.ndarray:
+def _widen(frame: np.ndarray, factor: float) -> np.ndarray:
     height, width = frame.shape[:2]
     return frame if factor == 1 else np.asarray(Image.fromarray(frame).resize((round(width * factor), height)))
 
 
 def extract(video: PathLike, widen: float = 1) -> Pose:
-    """The pose in a video file or a folder of frames, in its pixels."""
-    if (frames := frame_count(video)) > MAX_FRAMES:
-        raise InputError(f"{video} has {frames:,} frames. The limit is {MAX_FRAMES:,}: cut it into parts.")
-    pose = estimate((_widened(frame, widen) for frame in read_frames(video)), frame_rate(video))
+    """The pose in a video file or a folder of frames, in its pixels, after scaling their width by `widen`."""
+    length = frame_count(video)
+    if length > MAX_FRAMES:
+        raise InputError(f"{video} has {length:,} frames. The limit is {MAX_FRAMES:,}: cut it into parts.")
+    frames = (_widen(frame, widen) for frame in read_frames(video))
+    pose = estimate(frames, frame_rate(video))
     if not pose.found(SHOULDERS).any():
         raise InputError(f"{video}: no person was found.")
     return pose
@@ -141,6 +148,12 @@ def _run_jobs(targets: Mapping[Path, Path], widen: float, workers: int) -> list[
     return failures
 
 
+def _is_up_to_date(target: Path, video: Path, refresh: bool) -> bool:
+    if not target.exists():
+        return False
+    return not refresh or target.stat().st_mtime >= video.stat().st_mtime
+
+
 def extract_all(
     targets: Mapping[Path, Path], widen: float = 1, workers: int | None = None, refresh: bool = False
 ) -> int:
@@ -150,15 +163,12 @@ def extract_all(
             raise InputError(
                 f"Two videos named {target.stem} differ only in their ending, and would share one pose file. Rename one."
             )
-    due = {
-        video: target
-        for video, target in targets.items()
-        if not target.exists() or (refresh and target.stat().st_mtime < video.stat().st_mtime)
-    }
+    due = {video: target for video, target in targets.items() if not _is_up_to_date(target, video, refresh)}
     if not due:
         return 0
+    workers = workers or os.cpu_count() or 1
     try:
-        failures = _run_jobs(due, widen, min(len(due), workers or os.cpu_count() or 1))
+        failures = _run_jobs(due, widen, min(len(due), workers))
     except BrokenProcessPool as error:
         raise InputError(
             "A worker was killed while extracting, perhaps for lack of memory. The finished poses are kept: run it again, with fewer --workers."

@@ -34,7 +34,7 @@ def _downward(pose: Pose) -> np.ndarray:
         return (neck - points[:, FACE].mean(axis=1))[pose.found(FACE)]
     if pose.found(HIPS).any():
         return (points[:, HIPS].mean(axis=1) - neck)[pose.found(HIPS)]
-    across = points[:, SHOULDERS[0]] - points[:, SHOULDERS[1]]
+    across = points[:, SHOULDERS[0]] - points[:, SHOULDERS[1]]  # all that is left is the right angle to this
     return np.stack([-across[:, 1], across[:, 0]], axis=1)
 
 # %% ../../nbs/api/01_pose/12_orientation.ipynb #af7ccbbb

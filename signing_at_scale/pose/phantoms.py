@@ -45,7 +45,9 @@ def _stray_frames(pose: Pose, side: int) -> np.ndarray:
         if has_wrist[frame] and len(wrist_only):
             hand = pose.points[frame, HANDS[side].start, :2]
             distances = np.linalg.norm(pose.points[[frame, *wrist_only], WRISTS[side], :2] - hand, axis=1)
-            stray[frame] = max(distances[0], distances[1:].min()) > MAX_HAND_TO_WRIST
+            to_own_wrist = distances[0]
+            to_nearby_wrist = distances[1:].min()
+            stray[frame] = max(to_own_wrist, to_nearby_wrist) > MAX_HAND_TO_WRIST
     return stray
 
 # %% ../../nbs/api/01_pose/13_phantoms.ipynb #3ce48716

@@ -64,6 +64,11 @@ def plot_frames(pose: Pose, frames: int | Sequence[int] = 6, titles: Sequence[st
         frames: The frames' numbers, or how many to show, evenly spaced.
         titles: One for each frame. By default, its number.
         title: Of the whole row.
+
+    Example:
+        >>> from signing_at_scale.pose.body import reference_body
+        >>> plot_frames(Pose.certain(reference_body().points[None]), [0], titles=["at rest"])
+        >>> plt.close()
     """
     if isinstance(frames, int):
         frames = np.linspace(0, len(pose) - 1, frames).round().astype(int).tolist()

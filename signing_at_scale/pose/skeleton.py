@@ -14,7 +14,10 @@ import numpy as np
 
 # %% ../../nbs/api/01_pose/01_skeleton.ipynb #09847a7c
 BODY_NAMES = tuple(f"{side}_{joint}" for joint in ("SHOULDER", "ELBOW", "WRIST", "HIP") for side in ("LEFT", "RIGHT"))
-SHOULDERS, ELBOWS, WRISTS, HIPS = [0, 1], [2, 3], [4, 5], [6, 7]
+SHOULDERS = [0, 1]
+ELBOWS = [2, 3]
+WRISTS = [4, 5]
+HIPS = [6, 7]
 
 HAND_NAMES = (
     "WRIST",
@@ -29,7 +32,9 @@ KNUCKLE = 9  # of the middle finger: the centre of the paper's hand crops
 PALM = [0, 1, 5, 9, 13, 17]
 HAND_PARENTS = np.array([0, *(0 if joint % 4 == 1 else joint - 1 for joint in range(1, 21))])
 
-BODY, HANDS, FACE = slice(0, 8), (slice(8, 29), slice(29, 50)), slice(50, 178)
+BODY = slice(0, 8)
+HANDS = (slice(8, 29), slice(29, 50))
+FACE = slice(50, 178)
 MANUAL = slice(0, 50)  # everything but the face
 JOINTS = 178
 
@@ -67,12 +72,26 @@ FACE_LIMBS = [
 ]
 LIMBS = [*BODY_LIMBS, *HAND_LIMBS[0], *HAND_LIMBS[1], *FACE_LIMBS]
 
-MIRROR = np.concatenate(
-    [
-        np.arange(8) ^ 1,
-        np.r_[HANDS[1], HANDS[0]],
-        np.roll(CONTOURS["oval"][::-1], 1),
-        *(np.roll(CONTOURS[name][::-1], 11) for name in ("lips", "mouth")),
-        *(CONTOURS[f"{side} {feature}"] for feature in ("eye", "brow") for side in ("right", "left")),
-    ]
-)
+_LEFT_CORNER = 10  # its place in the contours of the lips
+
+
+def _backwards(contour: np.ndarray, first: int) -> np.ndarray:
+    """A closed contour in the other direction, starting from its point number `first`."""
+    return np.roll(contour[::-1], first + 1)
+
+
+MIRROR = np.r_[
+    SHOULDERS[::-1],
+    ELBOWS[::-1],
+    WRISTS[::-1],
+    HIPS[::-1],
+    HANDS[1],
+    HANDS[0],
+    _backwards(CONTOURS["oval"], 0),
+    _backwards(CONTOURS["lips"], _LEFT_CORNER),
+    _backwards(CONTOURS["mouth"], _LEFT_CORNER),
+    CONTOURS["right eye"],
+    CONTOURS["left eye"],
+    CONTOURS["right brow"],
+    CONTOURS["left brow"],
+]
