@@ -9,6 +9,7 @@ import time
 import zipfile
 from contextlib import closing
 from email.utils import formatdate
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -142,10 +143,15 @@ def test_a_wrong_or_missing_file_is_not_kept(run, mirror, served, cause):
     assert "missing or damaged" in run("data", "prepare", "how2sign").err
 
 
+@cache
+def generated_frames(pipeline):
+    return list(pipeline.frames(pipeline.sign_glosses(["REGEN"]).pose[14:18], size=512)[0])
+
+
 @pytest.fixture
 def film(pipeline, tmp_path, opencv):
     """The bytes of a generated clip of four frames, changed by a function."""
-    frames = list(pipeline.frames(pipeline.sign_glosses(["REGEN"]).pose[14:18], size=512)[0])
+    frames = generated_frames(pipeline)
 
     def film(change=lambda frame: frame, fps=25):
         write_video(tmp_path / "film.mp4", map(change, frames), fps)

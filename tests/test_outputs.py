@@ -14,7 +14,7 @@ from PIL import Image
 
 from signing_at_scale import InputError, Pose, read_pose, write_pose
 from signing_at_scale.base.devices import choose_device
-from signing_at_scale.base.outputs import exclusive
+from signing_at_scale.base.outputs import lock_folder
 from signing_at_scale.cli import data as data_commands
 from signing_at_scale.pose.clips import write_clips
 
@@ -107,8 +107,8 @@ def test_predictions_spare_a_real_pose_in_their_folder(run, home, sign):
 
 HOLDER = """
 import sys
-from signing_at_scale.base.outputs import exclusive
-with exclusive(sys.argv[1]):
+from signing_at_scale.base.outputs import lock_folder
+with lock_folder(sys.argv[1]):
     print(flush=True)
     input()
 """
@@ -122,7 +122,7 @@ def test_a_folder_is_taken_until_its_run_is_killed(run, home):
             assert "Another run is writing to out" in run(*command.split(), "--corpus", "corpus", "-o", "out").err
         assert "Another run is writing to out" in run("train", "signgan", "videos", "-o", "out").err
         holder.kill()
-    with exclusive("out"):
+    with lock_folder("out"):
         pass
     assert not list((home / "out").iterdir())
 

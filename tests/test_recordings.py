@@ -19,7 +19,7 @@ from signing_at_scale import InputError, read_pose, write_pose
 from signing_at_scale.base.media import frame_count, frame_rate, read_frames
 from signing_at_scale.cli.lexicons import _targets
 from signing_at_scale.pose.body import reference_body
-from signing_at_scale.pose.cleaning import filled, standardised
+from signing_at_scale.pose.cleaning import fill_gaps, standardise_pose
 from signing_at_scale.pose.extraction import videos_in
 from signing_at_scale.pose.formats import to_pose_format
 from signing_at_scale.pose.sequence import Pose
@@ -108,7 +108,7 @@ def test_a_turned_signer_is_stood_upright(tmp_path, sign, quarter_turns, lost):
     sign.confidence[:, lost] = 0
     write_pose(sign, tmp_path / "upright.pose")
     write_pose(replace(sign, points=(sign.points - [256, 256, 0]) @ turn + [256, 256, 0]), tmp_path / "turned.pose")
-    upright, turned = (standardised(read_pose(tmp_path / f"{name}.pose")) for name in ("upright", "turned"))
+    upright, turned = (standardise_pose(read_pose(tmp_path / f"{name}.pose")) for name in ("upright", "turned"))
     assert np.allclose(turned.points, upright.points, atol=1e-3)
 
 
@@ -118,18 +118,19 @@ def test_a_hand_found_once_at_the_neck_stays_down(moved):
     pose = Pose.certain(rest[None].repeat(40, axis=0))
     pose.confidence[np.arange(40) != 20, HANDS[0]] = 0
     pose.points[20, moved, :2] -= rest[WRISTS[0], :2]
-    assert np.allclose(filled(pose).points, rest, atol=1e-3)
+    assert np.allclose(fill_gaps(pose).points, rest, atol=1e-3)
 
 
 def test_a_real_arm_still_carries_a_hand_that_is_never_found(sign):
     sign.confidence[:, HANDS[0]] = 0
     pose = sign.normalised()
-    assert np.allclose(filled(pose).points[:, HANDS[0].start, :2], pose.points[:, WRISTS[0], :2], atol=1e-3)
+    assert np.allclose(fill_gaps(pose).points[:, HANDS[0].start, :2], pose.points[:, WRISTS[0], :2], atol=1e-3)
 
 
 EXTRACTING = """
-import sys
+import signal, sys
 from signing_at_scale.cli.main import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
 sys.exit(main(["extract", sys.argv[1], "-o", sys.argv[1] + "/poses", "--workers", "1"]))
 """
 

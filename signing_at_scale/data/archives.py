@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base.errors import InputError
-from ..base.folders import composed
+from ..base.folders import compose_unicode
 
 # %% ../../nbs/api/02_data/08_archives.ipynb #4cf5f14a
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def _object_hash(kind: bytes, content: bytes) -> bytes:
 
 
 def tree_hash(files: Mapping[str, bytes]) -> str:
-    """What git calls a folder that holds these files, by name."""
+    """The hash that git gives a folder of these files, which are given by name."""
     named = sorted((name.encode(errors="surrogateescape"), content) for name, content in files.items())
     entries = [b"100644 %s\0%s" % (name, _object_hash(b"blob", content)) for name, content in named]
     return _object_hash(b"tree", b"".join(entries)).hex()
@@ -48,7 +48,7 @@ def tree_hash(files: Mapping[str, bytes]) -> str:
 
 def files_in(folder: Path) -> dict[str, bytes]:
     """The visible files directly in a folder, by name."""
-    return {composed(path.name): path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+    return {compose_unicode(path.name): path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
 
 # %% ../../nbs/api/02_data/08_archives.ipynb #07a9870a
 MAX_FILE_BYTES = 2**22

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['HOST', 'ARCHIVE_HOST', 'TERMS', 'TREES', 'ELSEWHERE', 'BUSY_STATUSES', 'MAX_WAIT_SECONDS', 'TIMEOUT_SECONDS',
-           'MAX_DOWNLOAD_BYTES', 'RETRY', 'Source', 'sources_of', 'is_intact', 'download', 'download_all',
-           'tree_folder', 'download_tree']
+           'MAX_DOWNLOAD_BYTES', 'CHUNK_BYTES', 'RETRY', 'Source', 'sources_of', 'is_intact', 'download',
+           'download_all', 'tree_folder', 'download_tree']
 
 # %% ../../nbs/api/02_data/04_downloads.ipynb #994d538b
 import hashlib
@@ -61,7 +61,7 @@ ELSEWHERE = {
 
 @dataclass(frozen=True)
 class Source:
-    """One file of a data set, and where it is kept once it is whole."""
+    """One file of a data set, and where it is kept once it has been downloaded."""
 
     address: str  # below the host
     sha256: str
@@ -69,28 +69,23 @@ class Source:
 
 
 def sources_of(name: str, root: Path) -> list[Source]:
-    """The files of one data set, for the data folder `root`. One of `TREES` has none."""
+    """The files of one data set, for the data folder `root`. A set in `TREES` comes as an archive, and has none."""
     if name not in TERMS:
         raise InputError(f"There is no data set {name!r}. Choose from {', '.join(TERMS)}.")
-    rows = [
-        row
-        for row in read_table(asset("sources.csv"), ["set", "github_repo", "commit", "path", "sha256"])
-        if row["set"].partition("-")[0] == name
-    ]
-    return [
-        Source(
-            f"{row['github_repo']}/{row['commit']}/{quote(row['path'])}",
-            row["sha256"],
-            inside(root / "downloads" / name, row["path"]),
-        )
-        for row in rows
-    ]
+    sources = []
+    for row in read_table(asset("sources.csv"), ["set", "github_repo", "commit", "path", "sha256"]):
+        if row["set"].partition("-")[0] == name:
+            address = f"{row['github_repo']}/{row['commit']}/{quote(row['path'])}"
+            path = inside(root / "downloads" / name, row["path"])
+            sources.append(Source(address, row["sha256"], path))
+    return sources
 
 # %% ../../nbs/api/02_data/04_downloads.ipynb #c4768eee
 BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 MAX_WAIT_SECONDS = 600
 TIMEOUT_SECONDS = 60
 MAX_DOWNLOAD_BYTES = 2**31  # of one file
+CHUNK_BYTES = 2**20
 
 
 class _AnnouncedRetry(urllib3.Retry):
@@ -143,7 +138,7 @@ def _fetch_rest(session: requests.Session, url: str, part: Path) -> None:
             )
         continues = response.status_code == HTTPStatus.PARTIAL_CONTENT
         with part.open("ab" if continues else "wb") as file:
-            while chunk := response.raw.read1(2**20):
+            while chunk := response.raw.read1(CHUNK_BYTES):
                 file.write(chunk)
                 if file.tell() > MAX_DOWNLOAD_BYTES:
                     file.truncate(0)
@@ -180,7 +175,7 @@ def download(session: requests.Session, source: Source, host: str = HOST) -> boo
     return True
 
 
-def _session(host: str) -> requests.Session:
+def _open_session(host: str) -> requests.Session:
     if not host.startswith(("https://", "http://")):
         raise InputError(f"The mirror {host} must start with https:// or http://.")
     session = requests.Session()
@@ -191,7 +186,7 @@ def _session(host: str) -> requests.Session:
 
 def download_all(sources: Sequence[Source], host: str = HOST) -> int:
     """Fetch files, and count those that were fetched. The first failure stops the rest."""
-    with _session(host) as session:
+    with _open_session(host) as session:
         return sum(download(session, source, host) for source in progress(sources, "downloading"))
 
 # %% ../../nbs/api/02_data/04_downloads.ipynb #9b32468a
@@ -207,7 +202,7 @@ def download_tree(tree: Tree, folder: Path, host: str = ARCHIVE_HOST) -> bool:
         return False
     part = folder.with_name(f"{tree.commit}.tar.gz.part")
     part.parent.mkdir(parents=True, exist_ok=True)
-    with _session(host) as session:
+    with _open_session(host) as session:
         _fetch(session, f"{host.rstrip('/')}/{tree.address}", part)
     try:
         files = read_tree(part, tree)
@@ -217,7 +212,7 @@ def download_tree(tree: Tree, folder: Path, host: str = ARCHIVE_HOST) -> bool:
     for name, content in files.items():
         with atomic(folder / name) as unfinished:
             unfinished.write_bytes(content)
-    if strangers := sorted(present.keys() - files.keys()):
-        raise InputError(f"{folder / strangers[0]} is not part of the download. Move it away, with any others like it.")
+    if extra := sorted(present.keys() - files.keys()):
+        raise InputError(f"{folder / extra[0]} is not part of the download. Move it away, with any others like it.")
     part.unlink()
     return True

@@ -14,7 +14,7 @@ from ..base.spelling import fold
 from .corpus import Sentence
 
 _WITHOUT_DOTS = str.maketrans("äöü", "aou")
-_VARIANT = re.compile(r"\d+[A-Z]?\W*$")  # as in HAUS1A
+_VARIANT = re.compile(r"\d+[A-Z]?\W*$")  # the 1A of HAUS1A, which tells one sign for "house" from another
 
 # %% ../../nbs/api/02_data/07_umlauts.ipynb #358c73b2
 def umlaut_words(sentences: Sequence[Sentence]) -> dict[str, str]:
