@@ -21,7 +21,7 @@ from signing_at_scale.base.spelling import NUMBERS
 from signing_at_scale.gloss.analysis import analyse
 from signing_at_scale.gloss.check import Check
 from signing_at_scale.gloss.german import read_sentences
-from signing_at_scale.gloss.units import Signable
+from signing_at_scale.gloss.units import KnownSigns
 from signing_at_scale.motion.dictionary import signs_of_number
 from signing_at_scale.motion.nonmanuals import brow_height
 from signing_at_scale.motion.producer import HOLD_FRAMES, METHODS
@@ -142,7 +142,7 @@ def test_the_check_rejects_what_the_model_alone_gets_wrong(pipeline):
     """With the search unconstrained, the same model fails the sentences that the default passes."""
     texts = [case["text"] for case in CASES[:20]]
     unchecked = replace(pipeline.translator, decoding=replace(pipeline.translator.decoding, guards=False))
-    checks = [Check(analyse(read_sentences(text)[0], Signable())) for text in texts]
+    checks = [Check(analyse(read_sentences(text)[0], KnownSigns())) for text in texts]
     alone = Pipeline.load(translator=unchecked).gloss_lines(texts)
     assert sum(bool(check.read(line.split())) for check, line in zip(checks, alone)) <= 4
     assert all(check.read(line.split()) for check, line in zip(checks, pipeline.gloss_lines(texts)))
@@ -169,10 +169,8 @@ def test_what_is_left_out_is_reported(run, tmp_path):
     (sentence,) = json.loads(result.out)["sentences"]
     assert (sentence["method"], sentence["unsigned"], sentence["lost"]) == ("model", ["es", "im", "☂"], ["☂"])
     assert "NOT SIGNED: ☂" in result.err
-    assert (
-        "line 1: by the model, without es, im, ☂, NOT SIGNED: ☂"
-        in run("translate", stdin="Morgen regnet es im Süden ☂".encode()).err
-    )
+    result = run("translate", stdin="Morgen regnet es im Süden ☂".encode())
+    assert "line 1: by the model, without es, im, ☂, NOT SIGNED: ☂" in result.err
 
 
 @given(st.lists(st.sampled_from(" ".join(case["text"] for case in CASES).split()) | st.text(max_size=4), max_size=12))
@@ -197,21 +195,21 @@ def test_a_users_gloss_may_look_like_notation(sign, tmp_path):
 
 @pytest.mark.parametrize(("method", "first"), list(product(METHODS, ["REGEN", "ULM"])))
 def test_a_clause_ends_in_a_hold(pipeline, method, first):
-    held, plain = (pipeline.sign_glosses(f"{first}{mark} SONNE", method) for mark in (",", ""))
+    held = pipeline.sign_glosses(f"{first}, SONNE", method)
+    plain = pipeline.sign_glosses(f"{first} SONNE", method)
     end = held.report["signs"][0]["end"]
     assert end == plain.report["signs"][0]["end"] + HOLD_FRAMES and len(held.pose) == len(plain.pose) + HOLD_FRAMES
-    speeds = np.linalg.norm(
-        np.diff(held.production.pose.points[end - 2 * HOLD_FRAMES : end, WRISTS[1]], axis=0), axis=-1
-    )
+    wrist = held.production.pose.points[end - 2 * HOLD_FRAMES : end, WRISTS[1]]
+    speeds = np.linalg.norm(np.diff(wrist, axis=0), axis=-1)
     assert (speeds < 0.005).sum() >= 4
 
 
 def test_the_head_shakes_over_what_is_negated_and_nowhere_else(pipeline):
-    negated, plain = (
-        pipeline.sign_glosses(line) for line in ("MORGEN !REGEN !SCHNEE SONNE", "MORGEN REGEN SCHNEE SONNE")
-    )
+    negated = pipeline.sign_glosses("MORGEN !REGEN !SCHNEE SONNE")
+    plain = pipeline.sign_glosses("MORGEN REGEN SCHNEE SONNE")
     difference = negated.production.pose.points - plain.production.pose.points
-    start, stop = negated.report["signs"][1]["start"], negated.report["signs"][2]["end"]
+    start = negated.report["signs"][1]["start"]
+    stop = negated.report["signs"][2]["end"]
     assert not difference[:start].any() and not difference[stop:].any() and not difference[:, MANUAL].any()
     sideways = negated.production.pose.points[start:stop, FACE, 0].mean(axis=1)
     assert sideways.min() < -0.03 and sideways.max() > 0.03
