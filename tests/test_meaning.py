@@ -6,9 +6,10 @@ glosses that must not occur.
 
 import csv
 import json
+import random
 import re
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -31,14 +32,27 @@ with Path(__file__).with_name("meaning.tsv").open(encoding="utf-8") as file:
     CASES = list(csv.DictReader(file, delimiter="\t"))
 
 
+EXAMPLES = 40  # of each kind of generated sentence
+
+
+def translate_all(pipeline, texts):
+    """One translation for each text, which must be one sentence. A batch is several times as fast as single calls."""
+    return [translation for (translation,) in pipeline.translate(texts)]
+
+
 def translated(pipeline, text):
-    ((translation,),) = pipeline.translate([text])  # and so it is one sentence
-    return translation
+    return translate_all(pipeline, [text])[0]
+
+
+@pytest.fixture(scope="module")
+def notations(pipeline):
+    texts = [case["text"] for case in CASES]
+    return {text: translation.notation for text, translation in zip(texts, translate_all(pipeline, texts))}
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["text"])
-def test_a_sentence_keeps_its_meaning(pipeline, case):
-    notation = translated(pipeline, case["text"]).notation
+def test_a_sentence_keeps_its_meaning(notations, case):
+    notation = notations[case["text"]]
     runs = (rf"(?<!\S){re.escape(run)}(?![\w-])" for run in case["holds"].split(" … "))
     assert re.search(".*".join(runs), notation), notation
     assert not set(case["lacks"].split()) & set(re.split("[ ,?]", notation)), notation
@@ -69,16 +83,21 @@ FRAMES = [
 ]
 NO_FACTS = {"IX", "REGION", "BEI", "ERWARTEN", "UND"}
 FACTS = {
-    "day": st.sampled_from(list(DAYS)),
-    "place": st.sampled_from(list(PLACES)),
-    "no": st.sampled_from(["", "kein "]),
-    "weather": st.sampled_from(list(WEATHER)),
-    "comparison": st.sampled_from(list(COMPARISONS)),
-    "number": st.builds(
-        "{}{}{}".format, st.sampled_from(["", "-"]), st.integers(1, 999), st.sampled_from(["", ",5", ",25"])
-    ),
-    "unit": st.sampled_from(list(UNITS)),
+    "day": list(DAYS),
+    "place": list(PLACES),
+    "no": ["", "kein "],
+    "weather": list(WEATHER),
+    "comparison": list(COMPARISONS),
+    "unit": list(UNITS),
 }
+
+
+def draw_facts(rng):
+    facts = {name: rng.choice(values) for name, values in FACTS.items()}
+    minus = rng.choice(["", "-"])
+    whole = rng.randint(1, rng.choice([9, 99, 999]))
+    fraction = rng.choice(["", ",5", ",25"])
+    return facts | {"number": f"{minus}{whole}{fraction}"}
 
 
 def number_glosses(number):
@@ -88,38 +107,54 @@ def number_glosses(number):
     return " ".join(minus + signs_of_number(int(whole)) + decimals)
 
 
-@given(st.fixed_dictionaries(FACTS), st.sampled_from(FRAMES), st.booleans())
-def test_no_fact_is_changed_lost_or_added(pipeline, facts, frame, is_typed_carelessly):
-    text = frame.format(**facts)
-    if is_typed_carelessly:
-        text = text.lower().replace(", ", " ").removesuffix(".")
-    translation = translated(pipeline, text)
+def assert_same_facts(translation, facts):
     line = " ".join(gloss for gloss in translation.glosses if gloss not in NO_FACTS)
     weather = f"KEIN {WEATHER[facts['weather']]}" if facts["no"] else WEATHER[facts["weather"]]
     quantity = f"{COMPARISONS[facts['comparison']]} {number_glosses(facts['number'])} {UNITS[facts['unit']]}"
     day = DAYS[facts["day"]]
     place = PLACES[facts["place"]]
     orders = (f"{place} {weather} {quantity}", f"{weather} {place} {quantity}", f"{weather} {quantity} {place}")
-    assert line in [f"{day} {order}" for order in orders], text
-    assert [gloss.name for gloss in translation.marked if gloss.negated] == (weather.split() if facts["no"] else [])
+    assert line in [f"{day} {order}" for order in orders], translation.text
+    negated = [gloss.name for gloss in translation.marked if gloss.negated]
+    assert negated == (weather.split() if facts["no"] else []), translation.text
 
 
-@given(st.permutations(list(PLACES)), st.permutations(list(WEATHER)), st.sampled_from([", ", " und ", " "]))
-def test_weather_stays_with_its_place(pipeline, places, kinds, joint):
-    text = f"morgen {places[0]} {kinds[0]}{joint}{places[1]} {kinds[1]}"
-    clauses = translated(pipeline, text).notation.replace("fs-", "").split(",")
-    facts = [set(clause.split()) - NO_FACTS - {"MORGEN"} for clause in clauses]
-    assert facts == [{PLACES[place], WEATHER[kind]} for place, kind in zip(places[:2], kinds)], text
+def test_no_fact_is_changed_lost_or_added(pipeline):
+    rng = random.Random(0)
+    drawn = [draw_facts(rng) for _ in range(EXAMPLES)]
+    texts = [rng.choice(FRAMES).format(**facts) for facts in drawn]
+    texts[::2] = [text.lower().replace(", ", " ").removesuffix(".") for text in texts[::2]]  # typed carelessly
+    for translation, facts in zip(translate_all(pipeline, texts), drawn):
+        assert_same_facts(translation, facts)
+
+
+def test_weather_stays_with_its_place(pipeline):
+    rng = random.Random(0)
+    drawn = [list(zip(rng.sample(list(PLACES), 2), rng.sample(list(WEATHER), 2))) for _ in range(EXAMPLES)]
+    texts = ["morgen " + rng.choice([", ", " und ", " "]).join(map(" ".join, pairs)) for pairs in drawn]
+    for text, translation, pairs in zip(texts, translate_all(pipeline, texts), drawn):
+        clauses = translation.notation.replace("fs-", "").split(",")
+        facts = [set(clause.split()) - NO_FACTS - {"MORGEN"} for clause in clauses]
+        assert facts == [{PLACES[place], WEATHER[kind]} for place, kind in pairs], text
 
 
 def same_pose(first, second):
     return first.pose.points.shape == second.pose.points.shape and np.allclose(first.pose.points, second.pose.points)
 
 
-@given(st.fixed_dictionaries(FACTS), st.sampled_from(FRAMES), st.sampled_from(list(FACTS)), st.data())
-def test_one_other_fact_gives_another_pose(pipeline, facts, frame, name, data):
-    other = facts | {name: data.draw(FACTS[name].filter(lambda value: value != facts[name]))}
-    assert not same_pose(pipeline.sign(frame.format(**facts)), pipeline.sign(frame.format(**other)))
+def test_one_other_fact_gives_another_pose(pipeline):
+    rng = random.Random(0)
+    texts = []
+    for name in islice(cycle([*FACTS, "number"]), EXAMPLES):
+        facts = draw_facts(rng)
+        other = dict(facts)
+        while other == facts:
+            other[name] = draw_facts(rng)[name]
+        frame = rng.choice(FRAMES)
+        texts += [frame.format(**facts), frame.format(**other)]
+    translations = translate_all(pipeline, texts)
+    for first, second in zip(translations[::2], translations[1::2]):
+        assert not same_pose(pipeline.sign_glosses(first.notation), pipeline.sign_glosses(second.notation)), first.text
 
 
 @pytest.mark.parametrize(
@@ -146,6 +181,13 @@ def test_the_check_rejects_what_the_model_alone_gets_wrong(pipeline):
     alone = Pipeline.load(translator=unchecked).gloss_lines(texts)
     assert sum(bool(check.read(line.split())) for check, line in zip(checks, alone)) <= 4
     assert all(check.read(line.split()) for check, line in zip(checks, pipeline.gloss_lines(texts)))
+
+
+def test_less_than_stays_before_its_number(pipeline):
+    assert translated(pipeline, "Frost, weniger als -9 Liter.").notation == "FROST, WENIGER ALS MINUS NEUN LITER"
+    check = Check(analyse(read_sentences("Morgen weniger als -9 Grad.")[0], KnownSigns()))
+    assert check.read("MORGEN WENIGER ALS MINUS NEUN GRAD".split())
+    assert not check.read("MORGEN ALS MINUS NEUN GRAD WENIGER".split())
 
 
 def test_the_model_signs_a_forecast_clause_of_a_sentence_that_it_cannot_take_whole(pipeline):

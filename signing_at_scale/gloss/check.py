@@ -8,7 +8,7 @@ __all__ = ['POINTING', 'REGION', 'Block', 'END', 'Path', 'Move', 'Slot', 'State'
 # %% ../../nbs/api/05_gloss/16_check.ipynb #b093a6fc
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, permutations, takewhile
+from itertools import groupby, pairwise, permutations, takewhile
 from typing import NamedTuple
 
 from ..base.notation import Gloss
@@ -100,6 +100,11 @@ def _keeps_degree_beside_weather(order: Sequence[Block]) -> bool:
     return abs(roles.index(Role.DEGREE) - roles.index(Role.WEATHER)) == 1
 
 
+def _has_comparison(clause: Clause) -> bool:
+    words = [unit.word.folded for unit in clause.units]
+    return any(first in ("MEHR", "WENIGER") and second == "ALS" for first, second in pairwise(words))
+
+
 def _allowed_orders(clause: Clause, floating: Sequence[Slot], may_reorder: bool) -> list[list[Slot]]:
     """Each order in which the fixed slots of a clause may be filled, the rules' order first."""
     statements = [unit for unit in clause.units if unit.is_fact and unit.role in _STATEMENTS]
@@ -114,7 +119,8 @@ def _allowed_orders(clause: Clause, floating: Sequence[Slot], may_reorder: bool)
     is_simple = len(set(roles)) == len(roles) and Role.TIME not in roles[1:] and not conjunctions
     unknown = [phrase for phrase in clause.phrases if phrase.role == Role.OTHER and not phrase.is_verb]
     has_unknown_role = any(phrase.head.is_fact for phrase in unknown)
-    if has_unknown_role or not may_reorder or clause.is_negated or not is_simple:
+    is_order_fixed = has_unknown_role or clause.is_negated or _has_comparison(clause)
+    if is_order_fixed or not may_reorder or not is_simple:
         return [[slot.required() if slot in conjunctions else slot for slot in slots]]
     if Role.TIME in roles:
         _, time_slots = blocks.pop(0)

@@ -110,9 +110,8 @@ def _split_at_verbs(words: list[Word]) -> list[list[Word]]:
     verbs = _finite_verbs(words)
     boundaries = [_find_boundary(words, first, second) for first, second in pairwise(verbs)]
     following = {word.folded for word in words[1:3]}
-    if (
-        words[0].folded in _FORMS_OF_ADDRESS and following & {"ICH", "DU"} and "UND" not in following
-    ):  # "mama | kann ich"
+    starts_with_address = words[0].folded in _FORMS_OF_ADDRESS  # as in "mama kann ich" (mum can I)
+    if starts_with_address and following & {"ICH", "DU"} and "UND" not in following:
         boundaries.insert(0, 1)
     bounds = [0, *filter(None, boundaries), len(words)]
     return [words[start:stop] for start, stop in pairwise(bounds)]
@@ -197,7 +196,7 @@ def _is_worded_as_question(clause: Sequence[Word]) -> bool:
     if not rest:
         return False
     if is_question_word(first.text) or is_question_word(first.lemma) or first.folded in ("WEN", "WEM"):
-        asked = list(takewhile(lambda word: word.tag.startswith(_ASKED_TAGS), rest))  # "wie | viele Kinder"
+        asked = list(takewhile(lambda word: word.tag.startswith(_ASKED_TAGS), rest))  # how "many children"
         remaining = rest[len(asked) :]
         return bool(remaining) and remaining[0].is_finite and (len(remaining) > 1 or not asked)
     if not first.tag.endswith("(FIN)"):

@@ -40,9 +40,7 @@ def place_words(clause: list[Word]) -> list[WordInClause]:
     """Each word of a clause, with what is around it."""
     clause_counts = ClauseCounts.of(clause)
     neighbours = zip(clause, [None, *clause], [*clause[1:], None])
-    return [
-        WordInClause(word, previous, following, clause[0], clause_counts) for word, previous, following in neighbours
-    ]
+    return [WordInClause(word, before, after, clause[0], clause_counts) for word, before, after in neighbours]
 
 # %% ../../nbs/api/05_gloss/08_function_words.ipynb #8f9644e1
 NOMINATIVES = {"ICH", "DU", "ER", "WIR"}
