@@ -16,7 +16,17 @@ from ..nn.transformer import TransformerConfig, TransformerStack, sinusoids
 
 # %% ../../nbs/chapters/02_text_to_gloss.ipynb #c13b196b
 class TextToGloss(nn.Module):
-    """An encoder-decoder transformer. Words and glosses share one vocabulary."""
+    """An encoder-decoder transformer.
+
+    Args:
+        vocabulary: The words and the glosses, which share one embedding table.
+        size: The dimensions of the encoder and of the decoder.
+
+    Example:
+        >>> model = TextToGloss(Vocabulary.of([["REGEN"]]), TransformerConfig(width=8))
+        >>> model.encode(torch.tensor([[4, 2]])).shape
+        torch.Size([1, 2, 8])
+    """
 
     def __init__(self, vocabulary: Vocabulary, size: TransformerConfig) -> None:
         super().__init__()
