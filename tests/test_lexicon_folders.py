@@ -12,7 +12,7 @@ from signing_at_scale import InputError, write_pose
 from signing_at_scale.data.signers import signer_clips
 from signing_at_scale.motion import building
 from signing_at_scale.motion.building import build_lexicon
-from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
+from signing_at_scale.motion.lexicon import Lexicon, bundled_lexicon
 from signing_at_scale.motion.trimming import is_left_handed
 
 MAC_DOOR = "Tu\u0308r"
@@ -33,7 +33,7 @@ def filmed(tmp_path, sign):
 
 
 def lengths(folder):
-    return {gloss: sorted(len(take.pose) for take in takes) for gloss, takes in load_lexicon(folder).takes.items()}
+    return {gloss: sorted(len(take.pose) for take in takes) for gloss, takes in Lexicon.load(folder).takes.items()}
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_folder_gives_the_same_signs_built_or_not(filmed, tmp_path, names, wor
 def test_an_unclear_table_is_refused(filmed, tmp_path, names, words, cause):
     folder = filmed(*names, words=words)
     with pytest.raises(InputError, match=cause):
-        load_lexicon(folder)
+        Lexicon.load(folder)
     with pytest.raises(InputError, match=cause):
         build_lexicon(folder, tmp_path / "built")
     assert not (tmp_path / "built").exists()
@@ -87,14 +87,14 @@ def test_each_word_has_a_row_and_the_rows_are_one_take(filmed, tmp_path):
     with (tmp_path / "built" / "index.csv").open(encoding="utf-8") as file:
         assert [row["words"] for row in csv.DictReader(file)] == ["Tür", "Tor"]
     assert CSVPoseLookup(str(tmp_path / "built")).lookup("Tor", "TOR", "de", "gsg").coverage == "lexicon"
-    (entry,) = load_lexicon(tmp_path / "built").entries
+    (entry,) = Lexicon.load(tmp_path / "built").entries
     assert (entry.gloss, entry.words) == ("TUER", ("Tür", "Tor"))
 
 
 def test_an_index_with_slashes_and_macos_umlauts_opens(filmed):
     folder = filmed(MAC_DOOR)
     (folder / "index.csv").write_text(f"path,glosses,words\n{MAC_DOOR}.pose,TUER,Tür/Tor\n", encoding="utf-8")
-    assert [len(take.pose) for take in load_lexicon(folder).find("Tor")] == [3]
+    assert [len(take.pose) for take in Lexicon.load(folder).find("Tor")] == [3]
 
 
 @pytest.mark.parametrize("times", ["0.2,0.8,,", "0,0.4,,", "0,2,,", "5,20,,", "0,0,0.1,0.45"])
@@ -131,7 +131,8 @@ building.build_lexicon(*sys.argv[1:])
 
 
 def test_a_running_or_killed_build_is_no_lexicon(filmed, tmp_path):
-    folder, built = filmed("Haus", "Baum"), tmp_path / "built"
+    folder = filmed("Haus", "Baum")
+    built = tmp_path / "built"
     command = [sys.executable, "-c", STOPPED_BUILD, folder, built]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
         first.stdout.readline()
@@ -139,7 +140,7 @@ def test_a_running_or_killed_build_is_no_lexicon(filmed, tmp_path):
             build_lexicon(folder, built)
         first.kill()
     with pytest.raises(InputError, match="unfinished"):
-        load_lexicon(built)
+        Lexicon.load(built)
     build_lexicon(folder, built)
     assert lengths(built) == {"HAUS": [3], "BAUM": [5]}
 
@@ -157,7 +158,7 @@ def test_a_kept_pose_serves_only_its_own_video(tmp_path, monkeypatch):
 
 
 def test_only_a_sign_made_with_the_left_hand_is_left_handed():
-    signs = {entry.gloss: entry.pose for entry in bundled_lexicons()[1].entries}
+    signs = {entry.gloss: entry.pose for entry in bundled_lexicon("muensterland").entries}
     assert [gloss for gloss, pose in signs.items() if is_left_handed([pose.points])] == ["BETT"]
     assert is_left_handed([signs["APFEL"].mirrored().points])
     assert is_left_handed([pose.mirrored().points for pose in list(signs.values())[:20]])

@@ -12,9 +12,9 @@ from signing_at_scale.base.spelling import NUMBERS, VALUES, fold
 from signing_at_scale.base.storage import restore, store
 from signing_at_scale.base.words import word_table
 from signing_at_scale.motion.dictionary import Dictionary
-from signing_at_scale.motion.lexicon import DGS, Entry, Lexicon, bundled_lexicons, load_lexicon, save_lexicon
+from signing_at_scale.motion.lexicon import DGS, Entry, Lexicon, bundled_lexicon, bundled_lexicons
 from signing_at_scale.motion.meanings import compound_parts
-from signing_at_scale.motion.numbers import held, number_parts
+from signing_at_scale.motion.numbers import held_frame, number_parts
 from signing_at_scale.motion.pointing import rule_lexicon
 from signing_at_scale.pose.body import reference_body
 from signing_at_scale.pose.sequence import Pose
@@ -86,7 +86,7 @@ def test_a_pronoun_points_only_if_its_person_is_clear(pipeline, text, expected):
 
 
 def test_a_word_of_unknown_sense_is_spelled_and_its_take_can_still_be_seen(pipeline):
-    starred = [gloss for gloss in bundled_lexicons()[3].takes if gloss.endswith("*")]
+    starred = [gloss for gloss in bundled_lexicon("signdict").takes if gloss.endswith("*")]
     assert len(starred) > 50
     for gloss in starred:
         assert "signdict" not in {sign.lexicon for sign in pipeline.dictionary.resolve(gloss.rstrip("*"))}
@@ -160,7 +160,10 @@ def test_no_two_numbers_share_a_take(pipeline):
 @pytest.mark.parametrize("digit", [3, 4, 6, 7, 8, 9])
 def test_a_hundred_has_the_handshapes_of_its_digit_and_moves_down(digit):
     points = rule_lexicon().find(NUMBERS[100 * digit])[0].points
-    real = {value: held(bundled_lexicons()[2].find(str(value))[0].points) for value in (1, 2, 3, 4, 6, 7, 8, 9, 10)}
+    real = {
+        value: held_frame(bundled_lexicon("gebaerdenlernen").find(str(value))[0].points)
+        for value in (1, 2, 3, 4, 6, 7, 8, 9, 10)
+    }
 
     def shapes(frame):
         return np.stack([frame[hand, :2] - frame[hand.start, :2] for hand in HANDS])
@@ -182,11 +185,11 @@ def test_pronouns_point_at_their_person(pipeline):
 
 def test_qualities_are_stored_and_a_file_without_them_opens(tmp_path):
     path = tmp_path / "mine.safetensors"
-    save_lexicon(Lexicon("mine", [take("HAUS", quality=0.5)]), path)
-    assert load_lexicon(path).entries[0].quality == 0.5
+    Lexicon("mine", [take("HAUS", quality=0.5)]).save(path)
+    assert Lexicon.load(path).entries[0].quality == 0.5
     info, arrays = restore(path, "lexicon")
     store(path, "lexicon", {"name": info["name"], "entries": info["entries"]}, arrays)
-    assert load_lexicon(path).entries[0].quality == 1
+    assert Lexicon.load(path).entries[0].quality == 1
 
 
 def test_loading_and_signing_unpack_only_the_signs_that_are_used():
@@ -200,7 +203,7 @@ def test_the_table_speaks_of_real_recordings(data):
         labels = {fold(row["word"]) for row in csv.DictReader(file)}
     table = word_table()
     assert table.set_aside <= labels
-    assert set(table.lemmas) <= labels | set(bundled_lexicons()[1].takes)
+    assert set(table.lemmas) <= labels | set(bundled_lexicon("muensterland").takes)
 
 
 @pytest.mark.parametrize("digit", range(3, 10))

@@ -8,18 +8,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signing_at_scale.motion.lexicon import DGS, Entry
-from signing_at_scale.motion.lips import LIPS, lips_of, opening, widening, with_lips
-from signing_at_scale.motion.liveliness import BLINK, SHORTEST_INTERVAL, blink_starts
+from signing_at_scale.motion.lips import LIPS, extract_lips, mouth_opening, mouth_widening, replace_lips
+from signing_at_scale.motion.liveliness import BLINK, MIN_BLINK_INTERVAL, blink_starts
 from signing_at_scale.motion.mouth_fitting import fit_mouth_shapes, real_mouthings
 from signing_at_scale.motion.mouthing import (
     BORROWED,
     MADE,
     OWN,
-    agreement,
+    add_mouthing,
     bundled_mouth_shapes,
-    mouthed,
-    mouthed_across,
-    with_made_mouthing,
+    lip_correlation,
+    make_mouthing,
+    mouth_across_signs,
 )
 from signing_at_scale.motion.nonmanuals import SHAKE_ANGLE, Marker, Span, add_markers
 from signing_at_scale.pose.body import reference_body
@@ -34,7 +34,7 @@ def still(frames=30):
 
 def take(gloss, says=None, language=DGS, words=(), face=True, frames=30):
     """A synthetic take, whose mouth is livelier than a made one."""
-    points = with_lips(still(frames), 1.5 * bundled_mouth_shapes().say(says, frames)) if says else still(frames)
+    points = replace_lips(still(frames), 1.5 * bundled_mouth_shapes().say(says, frames)) if says else still(frames)
     pose = Pose.certain(points)
     pose.confidence[:, FACE] = face
     return Entry(gloss, words, language, "", lambda: pose)
@@ -59,42 +59,42 @@ def take(gloss, says=None, language=DGS, words=(), face=True, frames=30):
 )
 def test_the_mouthing_that_a_take_gets(entry, word, others, source):
     before = entry.points.copy()
-    points, chosen = mouthed(entry, word, others)
+    points, chosen = add_mouthing(entry, word, others)
     assert chosen == source and np.array_equal(entry.points, before)
     assert np.array_equal(np.delete(points, LIPS, axis=1), np.delete(before, LIPS, axis=1))
     assert np.array_equal(points, before) == (source == OWN)
     if source != OWN:
         liveliness = 1.5 if source == BORROWED else 1
-        assert np.abs(lips_of(points) - liveliness * bundled_mouth_shapes().say(word, 30)).mean() < 3e-4
+        assert np.abs(extract_lips(points) - liveliness * bundled_mouth_shapes().say(word, 30)).mean() < 3e-4
 
 
 def test_made_mouths_do_what_the_sounds_demand():
     say = bundled_mouth_shapes().say
-    papa = opening(say("Papa", 30))
+    papa = mouth_opening(say("Papa", 30))
     assert papa[14:22].min() < 0.3 * min(papa[:14].max(), papa[22:].max())
-    assert widening(say("Kuh", 30))[:20].max() < widening(say("Kino", 30))[:10].min() - 0.008
+    assert mouth_widening(say("Kuh", 30))[:20].max() < mouth_widening(say("Kino", 30))[:10].min() - 0.008
 
 
 def test_a_number_is_said_across_its_signs():
-    parts = mouthed_across([still(20), still(26)], "21")
+    parts = mouth_across_signs([still(20), still(26)], "21")
     assert list(map(len, parts)) == [20, 26]
-    assert np.array_equal(np.concatenate(parts), with_made_mouthing(still(46), "einundzwanzig"))
+    assert np.array_equal(np.concatenate(parts), make_mouthing(still(46), "einundzwanzig"))
 
 
 @given(st.text(max_size=30) | st.text("0123456789aeh-+", max_size=30), st.integers(1, 60))
 def test_any_text_gives_a_possible_mouth(word, frames):
-    lips = lips_of(with_made_mouthing(still(frames), word))
-    assert len(lips) == frames and np.abs(lips).max() < 0.05 and opening(lips).min() > -1e-3
+    lips = extract_lips(make_mouthing(still(frames), word))
+    assert len(lips) == frames and np.abs(lips).max() < 0.05 and mouth_opening(lips).min() > -1e-3
 
 
 def test_the_mouth_follows_a_turning_head_and_survives_retargeting(pipeline):
     shaken = add_markers(still(), [Span(Marker.HEAD_SHAKE, 0, 30)])
     made = bundled_mouth_shapes().say("Schokolade", 30)
-    pose = Pose.certain(with_made_mouthing(shaken, "Schokolade")).framed()
+    pose = Pose.certain(make_mouthing(shaken, "Schokolade")).framed()
     for style in pipeline.renderer.styles.values():
-        shown = lips_of(Pose.concatenated(prepared(pose, style, 512)).normalised().points)
-        assert agreement(shown, made) > 0.95
-        assert np.ptp(opening(shown)) == pytest.approx(np.ptp(opening(made)), rel=0.25)
+        shown = extract_lips(Pose.concatenated(prepared(pose, style, 512)).normalised().points)
+        assert lip_correlation(shown, made) > 0.95
+        assert np.ptp(mouth_opening(shown)) == pytest.approx(np.ptp(mouth_opening(made)), rel=0.25)
 
 
 @given(st.integers(1, 600), st.integers(0, 600), st.integers(1, 200))
@@ -103,7 +103,7 @@ def test_blinks_fit_the_sentence_and_avoid_a_question(frames, start, length):
     starts = blink_starts(frames, [question])
     blinking = {first + step for first in starts for step in range(len(BLINK))}
     assert blinking <= set(range(frames)) - set(question)
-    assert np.all(np.diff(starts) >= SHORTEST_INTERVAL)
+    assert np.all(np.diff(starts) >= MIN_BLINK_INTERVAL)
     assert abs(len(blink_starts(frames)) - frames / 75) <= 1
 
 

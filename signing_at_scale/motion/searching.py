@@ -15,20 +15,28 @@ from .lexicon import Lexicon
 # %% ../../nbs/api/06_motion/35_searching.ipynb #2d635c5d
 def _patterns(text: str) -> list[str]:
     """What a name may match, the best first."""
-    pattern = fold(text).replace("[", "[[]")
+    pattern = fold(text).replace("[", "[[]")  # a bracket stands for itself, and opens no set of letters
     if "*" in pattern or "?" in pattern:
         return [pattern]
     return [pattern, f"{pattern}*", f"*{pattern}*"]
 
 
 def search_glosses(lexicons: Iterable[Lexicon], text: str = "") -> list[str]:
-    """The folded glosses that match `text`, the best first. Without a text, all of them in alphabetical order."""
-    names = {
-        (fold(entry.gloss), fold(name))
-        for lexicon in lexicons
-        for entry in lexicon.entries
-        for name in (entry.gloss, *entry.words)
-    }
+    """Find glosses by part of their name, or of a word that they translate.
+
+    Args:
+        lexicons: Where to search.
+        text: Part of a word, or a pattern for the whole word with `*` and `?`. By default, every gloss matches.
+
+    Returns:
+        Glosses in gloss spelling. The best matches come first, and equal ones are in alphabetical order.
+
+    Example:
+        >>> search_glosses([Lexicon.load()], "d*stag")
+        ['DIENSTAG', 'DONNERSTAG']
+    """
+    entries = [entry for lexicon in lexicons for entry in lexicon.entries]
+    names = {(fold(entry.gloss), fold(name)) for entry in entries for name in (entry.gloss, *entry.words)}
     found = []
     for pattern in _patterns(text):
         found += sorted(gloss for gloss, name in names if fnmatchcase(name, pattern))
