@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from signing_at_scale import HandTracks, InputError, Pipeline, complete_tracks, read_hand_tracks, write_pose
-from signing_at_scale.completion.damage import LEFT, RIGHT, tracks_of
-from signing_at_scale.completion.network import Perceptron
-from signing_at_scale.completion.quality import PASSING
-from signing_at_scale.completion.signdict import is_right
-from signing_at_scale.completion.tracks import shapes_of
+from signing_at_scale.completion.damage import LEFT, RIGHT, pose_to_tracks
+from signing_at_scale.completion.network import MLP
+from signing_at_scale.completion.quality import MIN_QUALITY
+from signing_at_scale.completion.signdict import matches_truth
+from signing_at_scale.completion.tracks import hand_shapes
 from signing_at_scale.metrics.pose import dtw_error
-from signing_at_scale.motion.lexicon import MAX_SIGN_FRAMES, bundled_lexicons
+from signing_at_scale.motion.lexicon import MAX_SIGN_FRAMES, bundled_lexicon
 from signing_at_scale.motion.trimming import active_hands
 
 HEADER = ["face_x", "face_y", *(f"landmark_{axis}_{joint}" for joint in range(1, 43) for axis in "xy")]
@@ -21,11 +21,11 @@ HEADER = ["face_x", "face_y", *(f"landmark_{axis}_{joint}" for joint in range(1,
 
 def true_sign(word="Bruder"):
     """A whole pose that the completer's networks did not learn from."""
-    return bundled_lexicons()[2].find(word)[0].pose
+    return bundled_lexicon("gebaerdenlernen").find(word)[0].pose
 
 
 def filmed(word="Bruder", size=(640, 480)):
-    return tracks_of(true_sign(word).placed((size[0] / 2, 220), 180, size))
+    return pose_to_tracks(true_sign(word).placed((size[0] / 2, 220), 180, size))
 
 
 def with_hands(tracks, change):
@@ -53,7 +53,7 @@ def find_the_right_hand_twice(hands):
 
 
 def collapse_the_right_hand(hands):
-    hands[8:10, RIGHT] -= 0.9 * shapes_of(hands[8:10, RIGHT])
+    hands[8:10, RIGHT] -= 0.9 * hand_shapes(hands[8:10, RIGHT])
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def collapse_the_right_hand(hands):
 def test_damage_is_repaired(change):
     clean = complete_tracks(filmed())
     completed = complete_tracks(with_hands(filmed(), change))
-    assert is_right(completed.pose, true_sign()) and completed.quality >= PASSING
+    assert matches_truth(completed.pose, true_sign()) and completed.quality >= MIN_QUALITY
     assert dtw_error(completed.pose.points, clean.pose.points) < 0.03
 
 
@@ -77,7 +77,7 @@ def test_what_is_no_sign_does_not_pass():
     upside_down = (1 - tracks.eye, 1 - tracks.hands)
     for eye, hands in [(tracks.eye, noise), upside_down, (tracks.eye[:1], tracks.hands[:1])]:
         completed = complete_tracks(HandTracks(eye, hands, aspect=4 / 3))
-        assert completed.quality < PASSING and np.isfinite(completed.pose.points).all()
+        assert completed.quality < MIN_QUALITY and np.isfinite(completed.pose.points).all()
 
 
 def test_lists_zeros_and_frame_rates_do_not_matter():
@@ -93,7 +93,7 @@ def test_lists_zeros_and_frame_rates_do_not_matter():
 
 
 def test_a_wide_picture_is_recognised_and_an_upright_one_needs_its_aspect():
-    assert is_right(complete_tracks(filmed(size=(854, 480))).pose, true_sign())
+    assert matches_truth(complete_tracks(filmed(size=(854, 480))).pose, true_sign())
     upright = filmed(size=(480, 854))
     with pytest.raises(InputError, match="Give aspect"):
         complete_tracks(upright)
@@ -140,8 +140,8 @@ def test_the_longest_sign_is_completed_in_little_memory():
 
 def test_the_networks_work_grows_with_the_length(monkeypatch):
     rows = []
-    predict = Perceptron.predict
-    monkeypatch.setattr(Perceptron, "predict", lambda self, x: rows.append(x.size) or predict(self, x))
+    predict = MLP.predict
+    monkeypatch.setattr(MLP, "predict", lambda self, x: rows.append(x.size) or predict(self, x))
     work = []
     for frames in (100, 400):
         rows.clear()
@@ -201,5 +201,5 @@ def test_a_completed_sign_serves_in_a_users_lexicon(tmp_path):
 @pytest.mark.parametrize("word", ["Bruder", "Euro", "stolz", "Auto", "Baum"])
 def test_real_tracks_pass_if_they_give_the_true_sign(data, word):
     completed = complete_tracks(read_hand_tracks(data / "signdict" / "landmarks" / f"{word}.csv"))
-    is_sound = word not in ("Auto", "Baum")
-    assert (completed.quality >= PASSING) == is_right(completed.pose, true_sign(word)) == is_sound
+    is_good = word not in ("Auto", "Baum")
+    assert (completed.quality >= MIN_QUALITY) == matches_truth(completed.pose, true_sign(word)) == is_good

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['STUDIO_SHOULDER_WIDTH', 'STUDIO_ESTIMATES', 'STUDIO_LOWEST_EYE', 'TRACKER_HAND_SCALE', 'DIRECTIONS', 'STUCK_FRAMES',
-           'STUCK_DRIFT', 'SAME_EYE', 'RIGHT_ERROR', 'MISLABELLED', 'signdict_files', 'signdict_tracks',
-           'complete_take', 'stuck_hands', 'gebaerdenlernen_poses', 'same_framing', 'is_right', 'signdict_lexicon',
-           'gebaerdenlernen_lexicon']
+           'MAX_STUCK_DRIFT', 'SAME_EYE_DISTANCE', 'MAX_MATCH_ERROR', 'MISLABELLED', 'signdict_files',
+           'signdict_tracks', 'complete_take', 'stuck_hands', 'gebaerdenlernen_poses', 'same_framing', 'matches_truth',
+           'signdict_lexicon', 'gebaerdenlernen_lexicon']
 
 # %% ../../nbs/api/15_completion/10_signdict.ipynb #880d9355
 from collections.abc import Iterable, Mapping
@@ -20,15 +20,15 @@ from ..base.files import data_folder, inside
 from ..base.progress import progress
 from ..base.spelling import fold
 from ..base.tables import read_table
-from .camera import ASPECTS, around_eye, estimate_camera
+from .camera import ASPECTS, estimate_camera, relative_to_eye
 from .completion import Completion, complete_tracks
-from .damage import HIGH, RAISED
+from .damage import HIGH_Y, SIGNING_Y
 from .network import Completer
-from .quality import PASSING
-from .tracks import HandTracks, centres_of, read_hand_tracks
+from .quality import MIN_QUALITY
+from .tracks import HandTracks, palm_centres, read_hand_tracks
 from ..metrics.pose import dtw_error
 from ..motion.lexicon import DGS, Entry, Lexicon
-from ..motion.trimming import active_hands, is_left_handed, trimmed
+from ..motion.trimming import active_hands, is_left_handed, trim_sign
 from ..pose.body import Body
 from ..pose.cleaning import standardised
 from ..pose.formats import read_pose
@@ -37,10 +37,10 @@ from ..pose.skeleton import CONTOURS, FACE
 
 # %% ../../nbs/api/15_completion/10_signdict.ipynb #8ad12ac1
 STUDIO_SHOULDER_WIDTH = 0.39
-STUDIO_ESTIMATES = (0.29, 0.48)  # what the hands may suggest there
-STUDIO_LOWEST_EYE = 0.305
+STUDIO_ESTIMATES = (0.29, 0.48)  # the range of shoulder widths that the hands suggest there
+STUDIO_LOWEST_EYE = 0.305  # as a share of the picture's height, from the top
 TRACKER_HAND_SCALE = 0.9
-DIRECTIONS = ("LINKS", "RECHTS", "WEST", "OST")
+DIRECTIONS = ("LINKS", "RECHTS", "WEST", "OST")  # left, right, west, east
 
 
 def signdict_files() -> dict[str, Path]:
@@ -56,11 +56,14 @@ def signdict_tracks() -> dict[str, HandTracks]:
     return {word: read_hand_tracks(files[word]) for word in progress(list(files), "reading SignDict")}
 
 
+def _has_studio_eye(tracks: HandTracks) -> bool:
+    return float(np.median(tracks.eye[:, 1])) < STUDIO_LOWEST_EYE
+
+
 def complete_take(word: str, tracks: HandTracks, model: Completer) -> Completion:
     """One take of SignDict, completed with what we know of its camera, and made right-handed."""
     camera = estimate_camera(tracks, model.camera)
-    eye_height = float(np.median(tracks.eye[:, 1]))
-    in_studio = eye_height < STUDIO_LOWEST_EYE and STUDIO_ESTIMATES[0] < camera.shoulder_width < STUDIO_ESTIMATES[1]
+    in_studio = _has_studio_eye(tracks) and STUDIO_ESTIMATES[0] < camera.shoulder_width < STUDIO_ESTIMATES[1]
     shoulder_width = STUDIO_SHOULDER_WIDTH if in_studio else camera.shoulder_width / TRACKER_HAND_SCALE
     completion = complete_tracks(replace(tracks, aspect=camera.aspect, shoulder_width=shoulder_width), model)
     if not is_left_handed([completion.pose.points]):
@@ -71,7 +74,7 @@ def complete_take(word: str, tracks: HandTracks, model: Completer) -> Completion
 
 # %% ../../nbs/api/15_completion/10_signdict.ipynb #486d0b4a
 STUCK_FRAMES = 8
-STUCK_DRIFT = 0.15
+MAX_STUCK_DRIFT = 0.15  # shoulder widths
 
 
 def stuck_hands(all_tracks: Iterable[HandTracks], body: Body) -> list[np.ndarray]:
@@ -79,18 +82,18 @@ def stuck_hands(all_tracks: Iterable[HandTracks], body: Body) -> list[np.ndarray
     eye = body.points[CONTOURS["right eye"], :2].mean(axis=0)
     runs = []
     for tracks in all_tracks:
-        detections = eye + around_eye(tracks) * [ASPECTS[0], 1] / STUDIO_SHOULDER_WIDTH
-        starts_down = (centres_of(detections[:2])[..., 1] > RAISED).any()
+        detections = eye + relative_to_eye(tracks) * [ASPECTS[0], 1] / STUDIO_SHOULDER_WIDTH
+        starts_down = (palm_centres(detections[:2])[..., 1] > SIGNING_Y).any()
         last = detections[-STUCK_FRAMES:, 0]
-        centres = centres_of(last)
-        stays_up = (centres[:, 1] < HIGH).all() and np.ptp(centres, axis=0).max() < STUCK_DRIFT
-        if starts_down and stays_up and np.median(tracks.eye[:, 1]) < STUDIO_LOWEST_EYE:
+        centres = palm_centres(last)
+        stays_up = (centres[:, 1] < HIGH_Y).all() and np.ptp(centres, axis=0).max() < MAX_STUCK_DRIFT
+        if starts_down and stays_up and _has_studio_eye(tracks):
             runs.append(last)
     return runs
 
 # %% ../../nbs/api/15_completion/10_signdict.ipynb #c23ebe31
-SAME_EYE = 0.04  # shares of the picture
-RIGHT_ERROR = 0.15  # shoulder widths
+SAME_EYE_DISTANCE = 0.04  # shares of the picture
+MAX_MATCH_ERROR = 0.15  # shoulder widths
 MISLABELLED = ("5",)  # its file is a copy of 4
 
 
@@ -104,13 +107,15 @@ def gebaerdenlernen_poses() -> dict[str, Pose]:
 def same_framing(tracks: HandTracks, pose: Pose) -> bool:
     """Whether the eye is where a pose in pixels has it."""
     eyes = pose.points[pose.found(FACE)][:, CONTOURS["right eye"], :2].mean(axis=1)
-    return bool(np.abs(np.median(eyes, axis=0) / np.array(pose.size) - np.median(tracks.eye, axis=0)).max() < SAME_EYE)
+    true_eye = np.median(eyes, axis=0) / np.array(pose.size)
+    tracked_eye = np.median(tracks.eye, axis=0)
+    return bool(np.abs(true_eye - tracked_eye).max() < SAME_EYE_DISTANCE)
 
 
-def is_right(completed: Pose, truth: Pose) -> bool:
+def matches_truth(completed: Pose, truth: Pose) -> bool:
     """Whether a completed sign is the true one. Both are standardised and trimmed."""
     same_hands = active_hands(completed.points) == active_hands(truth.points)
-    return same_hands and dtw_error(completed.points, truth.points) < RIGHT_ERROR
+    return same_hands and dtw_error(completed.points, truth.points) < MAX_MATCH_ERROR
 
 # %% ../../nbs/api/15_completion/10_signdict.ipynb #83f4a35c
 def _is_letter(word: str) -> bool:
@@ -122,16 +127,16 @@ def _entry(word: str, pose: Pose, quality: float = 1.0) -> Entry:
 
 
 def signdict_lexicon(completions: Mapping[str, Completion]) -> Lexicon:
-    """The completed signs that pass."""
+    """The completed signs whose quality is high enough."""
     entries = [
         _entry(word, completion.pose, completion.quality)
         for word, completion in completions.items()
-        if completion.quality >= PASSING and not _is_letter(word)
+        if completion.quality >= MIN_QUALITY and not _is_letter(word)
     ]
     return Lexicon("signdict", entries)
 
 
 def gebaerdenlernen_lexicon(poses: Mapping[str, Pose]) -> Lexicon:
     """The words and numbers whose whole pose we have."""
-    entries = [_entry(word, trimmed(standardised(pose))) for word, pose in poses.items() if not _is_letter(word)]
+    entries = [_entry(word, trim_sign(standardised(pose))) for word, pose in poses.items() if not _is_letter(word)]
     return Lexicon("gebaerdenlernen", entries)
