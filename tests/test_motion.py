@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from signing_at_scale import InputError, Pipeline, dtw_path, write_pose
+from signing_at_scale.metrics.dtw import keep_mask
 from signing_at_scale.motion.dictionary import Sign
 from signing_at_scale.motion.interpolation import Interpolated
 from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
-from signing_at_scale.motion.supervision import keep_mask
 from signing_at_scale.pose.body import hand_sizes, reference_body
 from signing_at_scale.pose.skeleton import HANDS
 
@@ -51,11 +51,11 @@ def test_a_mask_keeps_one_frame_for_each_real_one(source, target):
 def test_interpolation_keeps_the_signs_and_moves_evenly(lengths, gap):
     signs = [Sign("A", np.full((length, 178, 3), float(number)), "", "") for number, length in enumerate(lengths)]
     sequence = Interpolated(signs, gap)
-    values, between = sequence.frames()[:, 0, 0], sequence.places[0]
+    values = sequence.frames()[:, 0, 0]
+    between, _, _ = sequence.places
     assert (values[~between] == np.repeat(np.arange(len(lengths)), lengths)).all()
-    assert (
-        np.abs(values - sequence.owners).max() <= 0.5 + 1e-6 and np.diff(values).max(initial=0) <= 1 / (gap + 1) + 1e-6
-    )
+    assert np.abs(values - sequence.owners).max() <= 0.5 + 1e-6
+    assert np.diff(values).max(initial=0) <= 1 / (gap + 1) + 1e-6
 
 
 @given(st.lists(st.sampled_from([*GLOSSES, "ULM", "neg-REGEN", "125"]), min_size=1, max_size=30))
