@@ -101,7 +101,7 @@ def frame_counters(sequence: Interpolated) -> np.ndarray:
     share_of_sequence = np.linspace(0, 1, len(p))
     return np.stack([share_of_sign, frames_into_sign, share_of_sequence], axis=1)
 
-# %% ../../nbs/chapters/05_fsnet.ipynb #ab0fd2cd
+# %% ../../nbs/chapters/05_fsnet.ipynb #78dd7dbf
 SKELETON_WIDTH = 2 * MANUAL.stop  # the x and y of the 50 joints of the body and the hands
 COUNTERS = 3
 COUNTER_SCALES = (3, 12)  # each counter is encoded coarsely and finely
@@ -113,7 +113,7 @@ def represent(batch: dict[str, Tensor], embedding: GlossEmbedding, config: FSNet
     """R of equation 4: (batch, Q, skeleton width + gloss width + counter width)."""
     s = batch["skeleton"]
     frame_tokens = batch["tokens"].gather(1, batch["owners"])
-    G = embedding(frame_tokens.masked_fill(batch["is_interpolated"], TRANSITION))
+    G = embedding(frame_tokens.masked_fill(batch["is_transition"], TRANSITION))
     scales = torch.tensor(COUNTER_SCALES, device=s.device)
     C = sinusoids(batch["counters"][..., None] * scales, SINUSOID_WIDTH).flatten(2)
     if not config.gloss_embedding:
@@ -122,15 +122,15 @@ def represent(batch: dict[str, Tensor], embedding: GlossEmbedding, config: FSNet
         C = torch.zeros_like(C)
     return torch.cat([s, G, C], dim=-1)
 
-# %% ../../nbs/chapters/05_fsnet.ipynb #6b570566
+# %% ../../nbs/chapters/05_fsnet.ipynb #f2242312
 def frame_inputs(sequence: Interpolated, tokens: Tensor) -> dict[str, Tensor]:
     """The network's inputs for one sequence, whose glosses have the (W,) `tokens`. All others have Q rows."""
-    is_interpolated, _, _ = sequence.places
+    is_transition, _, _ = sequence.places
     skeleton = torch.from_numpy(sequence.frames(MANUAL)[..., :2]).flatten(1)
     return {
         "tokens": tokens,
         "owners": torch.from_numpy(sequence.owners),  # the number w of each frame's sign
-        "is_interpolated": torch.from_numpy(is_interpolated),
+        "is_transition": torch.from_numpy(is_transition),
         "skeleton": skeleton.float(),
         "counters": torch.from_numpy(frame_counters(sequence)).float(),
         "padding_mask": torch.ones(len(skeleton), dtype=torch.bool),
