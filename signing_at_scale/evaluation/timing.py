@@ -37,17 +37,22 @@ def plain_renderer(device: str | None = None) -> Renderer:
 def _seconds_a_frame(pose: Pose, side: int) -> dict[str, float]:
     torch.set_num_threads(THREADS)
     seconds = {}
-    for name, renderer in (("default", Renderer.load(device="cpu")), ("plain", plain_renderer("cpu"))):
+    renderers = {"default": Renderer.load(device="cpu"), "plain": plain_renderer("cpu")}
+    for name, renderer in renderers.items():
         pipeline = Pipeline.load(renderer=renderer)
         with TemporaryDirectory() as folder:
-            pipeline.render(pose[:WARM_UP_FRAMES], Path(folder, "video.mp4"), size=side)
+            video = Path(folder, "video.mp4")
+            pipeline.render(pose[:WARM_UP_FRAMES], video, size=side)
             started = time.perf_counter()
-            pipeline.render(pose, Path(folder, "video.mp4"), size=side)
+            pipeline.render(pose, video, size=side)
             seconds[name] = (time.perf_counter() - started) / len(pose)
     return seconds
 
 
 def seconds_a_frame(pose: Pose, side: int, environment: Mapping[str, str]) -> dict[str, float]:
-    """From a pose to an MP4 file on two threads, for the "default" and the "plain" renderer, in a process with `environment`."""
+    """The seconds a frame of the "default" and the "plain" renderer, from a pose to an MP4 file.
+
+    They are timed on two threads, in a new process that has the variables of `environment`.
+    """
     with patch.dict(os.environ, environment), ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(_seconds_a_frame, pose, side).result()

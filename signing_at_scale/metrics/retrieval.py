@@ -14,6 +14,7 @@ from .pose import dtw_error
 
 # %% ../../nbs/api/04_metrics/06_retrieval.ipynb #a8b432b9
 def retrieval_rank(query: np.ndarray, dictionary: Mapping[str, np.ndarray], word: str) -> int:
-    """The place of `word`, from 1, when the signs of a dictionary are sorted by their DTW error from the `query` points."""
+    """The rank of `word`, from 1, when a dictionary's signs are sorted by their DTW error from the `query` points."""
     own_error = dtw_error(query, dictionary[word])
-    return 1 + sum(dtw_error(query, points) < own_error for points in dictionary.values())
+    nearer = [other for other, points in dictionary.items() if dtw_error(query, points) < own_error]
+    return len(nearer) + 1
