@@ -44,7 +44,7 @@ def visits_to_rest(pose):
 
 def test_a_baseline_has_our_face_our_label_and_our_start(pipeline, sign):
     rival = SimpleNamespace(method="momp", source="gloss", produce=lambda sentences: [features_of(sign)])
-    stimuli = Poses(pipeline, producers=[rival, rival], from_glosses=True)
+    stimuli = Poses(pipeline, pose_baselines=[rival, rival], from_glosses=True)
     first, second = comprehension([stimuli.sign("!REGEN BANANE?")], stimuli)
     assert first.condition != second.condition
     for video in first.videos.values():
@@ -150,3 +150,8 @@ def test_two_people_with_one_number_are_refused_though_they_agree(study):
         (study / f"{session}.csv").write_text(f"{HEADER.strip()},session,revision\nq1,1,a,smooth,ours,{session},1\n")
     with pytest.raises(InputError, match=r"number 1 was used twice.*pa\.csv.*pb\.csv"):
         read_answers(study)
+
+
+def test_an_unknown_design_is_refused(pipeline, tmp_path):
+    with pytest.raises(InputError, match="no study design 'smoothness'"):
+        make_study("smoothness", ["Regen."], Poses(pipeline), tmp_path)

@@ -29,6 +29,7 @@ def _files_named(folder: Path, name: str) -> list[Path]:
 
 
 def _may_write(folder: Path, name: str, study: str) -> bool:
+    """Whether the files of this name are earlier results, or do not exist."""
     table = folder / f"{name}.csv"
     if table.is_file():
         return is_results_table(table, study)

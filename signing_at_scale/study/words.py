@@ -15,7 +15,7 @@ from ..motion.lexicon import DGS, SET_ASIDE, Entry
 
 # %% ../../nbs/api/11_study/07_words.ipynb #540ec97e
 _UMLAUTS = {"AE": "Ä", "OE": "Ö", "UE": "Ü"}
-_WRITTEN_UMLAUT = re.compile(r"AE|OE|(?<![AEQ])UE")
+_WRITTEN_UMLAUT = re.compile(r"AE|OE|(?<![AEQ])UE")  # in AUE, EUE and QUE, the U belongs to the letter before it
 
 
 def with_umlauts(word: str) -> str:
@@ -30,6 +30,7 @@ _VARIANT = re.compile(r"(?<=[^\W\d_]{2})\d+[A-Z]?$")  # as in HAUS1A
 
 
 def _word_in(written: str) -> str:
+    """The word without its prefix and variant number, or "" if it names none."""
     prefix, rest = split_prefix(written)
     word = _VARIANT.sub("", rest.upper())
     if prefix.startswith("neg") or word == POINTING:
