@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -17,8 +18,10 @@ from playwright.sync_api import expect, sync_playwright
 from signing_at_scale.base.tables import read_table
 from signing_at_scale.baselines.painters import PAINTERS
 from signing_at_scale.baselines.producers import train_producer
+from signing_at_scale.baselines.regression import RegressionConfig
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.nn.schedule import Schedule
+from signing_at_scale.nn.transformer import TransformerConfig
 from signing_at_scale.pose.features import features_of
 from signing_at_scale.study.answers import read_answers
 from signing_at_scale.study.questionnaire import make_study
@@ -27,6 +30,7 @@ from signing_at_scale.video.styles import SignGAN
 
 ROOT = Path(__file__).parents[1]
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+PATIENCE = 120_000  # milliseconds, for JupyterLab
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH, or CHROMIUM")
 
 
@@ -47,8 +51,9 @@ def rivals(design, folder, pipeline, sign):
     """The options that give a design its untrained baseline."""
     if design == "comprehension":
         sentences = [Sentence("", "regen", ("REGEN",))]
-        train_producer("momp", "gloss", sentences, [features_of(sign)], folder, Schedule(steps=1, device="cpu"))
-        return ["--baseline", folder / "baseline.safetensors"]
+        tiny = RegressionConfig(TransformerConfig(layers=1, heads=2, width=16, hidden=32))
+        train_producer("momp", "gloss", sentences, [features_of(sign)], folder, Schedule(steps=1, device="cpu"), tiny)
+        return ["--baseline", folder / "baseline.safetensors", "--size", 256]
     if design == "realism":
         for method in ("vid2vid", "signgan-paper"):
             recipe = PAINTERS[method][1]
@@ -102,7 +107,8 @@ def test_a_study_from_stimuli_to_results(
 ):
     (tmp_path / "texts.txt").write_text(glosses)
     (tmp_path / "intro.txt").write_text(introduction := "<img src=x onerror='document.title=1'></script> & welcome")
-    study, options = tmp_path / "my study", rivals(design, tmp_path, pipeline, sign)
+    study = tmp_path / "my study"
+    options = rivals(design, tmp_path, pipeline, sign)
     texts = ["--texts", tmp_path / "texts.txt", "--glosses", "--introduction", tmp_path / "intro.txt"]
     assert run("study", "make", design, "-o", study, *texts, *options).status == 0
     page.goto((study / "questionnaire" / "index.html").as_uri())
@@ -248,7 +254,8 @@ def test_three_keys_answer_a_screen(page, study):
 def lab(tmp_path, unused_port):
     """JupyterLab on a copy of the tour, with no look-ups of news, updates or extensions."""
     shutil.copy(ROOT / "nbs" / "index.ipynb", tmp_path)
-    token, folders = secrets.token_hex(), ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
+    token = secrets.token_hex()
+    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR")
     settings = tmp_path / "jupyter" / "lab" / "user-settings" / "@jupyterlab" / "notebook-extension"
     settings.mkdir(parents=True)
     (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
@@ -272,28 +279,46 @@ def lab(tmp_path, unused_port):
         server.wait(30)
 
 
+def enter(widget, text):
+    widget.get_by_role("textbox").fill(text)
+    widget.get_by_role("textbox").press("Enter")
+
+
+def check_interruption(page, tour):
+    """A new sentence removes the old video and shows its glosses at once, and Jupyter's stop button ends the work."""
+    enter(tour, "Anna und Jonas backen einen Kuchen für Oma. " * 3)
+    expect(tour.get_by_text("Painting")).to_be_visible()
+    expect(tour).to_contain_text("KUCHEN")
+    expect(tour.get_by_role("textbox")).to_be_disabled()
+    assert tour.locator("img").count() == 1 and tour.locator("video").count() == 0
+    page.locator("[data-command='notebook:interrupt-kernel']").first.click()
+    expect(tour).to_contain_text("Stopped")
+    expect(tour.get_by_role("textbox")).to_be_enabled()
+    assert tour.locator("video").count() == 0
+
+
 def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
-    expect.set_options(timeout=120_000)
+    changes = [
+        ("video", lambda widget: enter(widget, "Ulm")),
+        ("img", lambda widget: widget.get_by_role("textbox").press_sequentially("apfel")),
+        ("img", lambda widget: widget.get_by_role("slider").press("End")),
+        ("video", lambda widget: enter(widget, "SONNE")),
+        ("video", lambda widget: widget.get_by_role("combobox").first.select_option("skeleton")),
+    ]
+    if find_spec("mediapipe"):
+        changes.append(("img", lambda widget: widget.get_by_role("combobox").first.select_option("SONNTAG")))
+
+    expect.set_options(timeout=PATIENCE)
+    page.set_default_timeout(PATIENCE)
     page.goto(lab)
     expect(page.get_by_text("(ipykernel) | Idle")).to_be_visible()
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
     widgets = page.locator(".jp-OutputArea-output.widget-vbox, .jp-OutputArea-output > .widget-vbox")
-    expect(widgets).to_have_count(6)
+    expect(widgets).to_have_count(len(changes))
 
-    def typed(text):
-        return lambda widget: (widget.get_by_role("textbox").fill(text), widget.get_by_role("textbox").press("Enter"))
-
-    changes = [
-        typed("Am Sonntag scheint die Sonne in Ulm."),
-        lambda widget: widget.get_by_role("textbox").press_sequentially("apfel"),
-        lambda widget: widget.get_by_role("slider").press("End"),
-        typed("SONNE WIND"),
-        lambda widget: widget.get_by_role("combobox").first.select_option("sleeveless"),
-        lambda widget: widget.get_by_role("combobox").first.select_option("SONNTAG"),
-    ]
-    for number, (widget, change) in enumerate(zip(widgets.all(), changes)):
-        shown = widget.locator("video" if number in (0, 3, 4) else "img")
+    for number, (widget, (tag, change)) in enumerate(zip(widgets.all(), changes)):
+        shown = widget.locator(tag)
         before = shown.get_attribute("src")
         change(widget)
         expect(shown).not_to_have_attribute("src", before)
@@ -303,4 +328,5 @@ def test_every_widget_answers_in_jupyterlab(page, lab, tmp_path):
     expect(widgets.first).to_contain_text("ULM (fingerspelled)")
     expect(widgets.nth(1).get_by_role("combobox")).to_have_value("APFEL")
     assert np.all(widgets.first.locator("video").evaluate("video => [video.videoWidth == 256, video.duration > 1]"))
+    check_interruption(page, widgets.first)
     assert not page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count()

@@ -1,6 +1,8 @@
 """The commands, as a user runs them."""
 
 import json
+from argparse import _SubParsersAction
+from importlib import import_module
 from itertools import pairwise
 
 import av
@@ -10,18 +12,32 @@ from PIL import Image
 
 from signing_at_scale import read_pose, write_pose
 from signing_at_scale.base.media import read_frames
+from signing_at_scale.cli.arguments import build_parser
+
+
+def handlers_of(parser):
+    if parser.get_default("handler"):
+        yield parser.get_default("handler")
+    for action in parser._actions:
+        if isinstance(action, _SubParsersAction):
+            for subparser in action.choices.values():
+                yield from handlers_of(subparser)
+
+
+@pytest.mark.parametrize("handler", sorted(set(handlers_of(build_parser()))))
+def test_every_command_has_its_handler(handler):
+    module, function = handler.split(":")
+    assert callable(getattr(import_module(f"signing_at_scale.cli.{module}"), function))
 
 
 def test_sign_writes_a_labelled_video_that_browsers_play(run, tmp_path):
     result = run("sign", "Morgen regnet es im Süden.", "-o", tmp_path / "out.mp4", "--size", 256, "--json")
-    report, raw = json.loads(result.out), (tmp_path / "out.mp4").read_bytes()
+    report = json.loads(result.out)
+    raw = (tmp_path / "out.mp4").read_bytes()
     with av.open(tmp_path / "out.mp4") as video:
         stream = video.streams.video[0]
-        assert (stream.codec_context.name, stream.codec_context.pix_fmt, stream.frames) == (
-            "h264",
-            "yuv420p",
-            report["frames"],
-        )
+        assert stream.codec_context.name == "h264" and stream.codec_context.pix_fmt == "yuv420p"
+        assert stream.frames == report["frames"]
         assert video.metadata["comment"].startswith("Synthetic video. ")
     assert raw.index(b"moov") < raw.index(b"mdat")
     assert {"MORGEN", "REGEN", "SUED"} <= {sign["gloss"] for sign in report["signs"]}
@@ -79,15 +95,8 @@ def test_translate_keeps_lines_in_step(run):
 def test_own_lexicon_comes_first_and_needs_no_retraining(run, tmp_path, sign):
     for name in ("Regen", "Blitzeis"):
         write_pose(sign, tmp_path / "mine" / f"{name}.pose")
-    result = run(
-        "sign",
-        "Morgen regnet es im Süden, dazu Blitzeis.",
-        "--lexicon",
-        tmp_path / "mine",
-        "-o",
-        tmp_path / "out.pose",
-        "--json",
-    )
+    text = "Morgen regnet es im Süden, dazu Blitzeis."
+    result = run("sign", text, "--lexicon", tmp_path / "mine", "-o", tmp_path / "out.pose", "--json")
     lexicons = {sign["gloss"]: sign["lexicon"] for sign in json.loads(result.out)["signs"]}
     assert (lexicons["REGEN"], lexicons["BLITZEIS"], lexicons["MORGEN"]) == ("mine", "mine", "phoenix14t")
 
@@ -108,20 +117,9 @@ def test_lexicon_build_mirrors_a_left_handed_signer_and_lists_takes(run, tmp_pat
 def test_render_takes_a_style_image_and_writes_a_gif(run, tmp_path, sign):
     write_pose(sign[:3], tmp_path / "sign.pose")
     Image.new("RGB", (301, 177), (60, 60, 60)).save(tmp_path / "dark.png")
-    assert run("render", tmp_path / "sign.pose", "-o", tmp_path / "plain.gif", "--size", 256).status == 0
-    assert (
-        "cannot add a new face"
-        in run(
-            "render",
-            tmp_path / "sign.pose",
-            "-o",
-            tmp_path / "dark.gif",
-            "--size",
-            256,
-            "--style",
-            tmp_path / "dark.png",
-        ).err
-    )
+    render = ["render", tmp_path / "sign.pose", "--size", 256]
+    assert run(*render, "-o", tmp_path / "plain.gif").status == 0
+    assert "cannot add a new face" in run(*render, "-o", tmp_path / "dark.gif", "--style", tmp_path / "dark.png").err
     plain, dark = (next(read_frames(tmp_path / name))[30:60, :30].mean() for name in ("plain.gif", "dark.gif"))
     assert dark == pytest.approx(60, abs=12) and plain > 100
 

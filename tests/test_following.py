@@ -15,8 +15,8 @@ from signing_at_scale.motion.producer import METHODS
 from signing_at_scale.pose.body import reference_body
 from signing_at_scale.pose.sequence import pieces_of
 from signing_at_scale.pose.skeleton import WRISTS
-from signing_at_scale.video import film
-from signing_at_scale.video.captions import Band, Sign
+from signing_at_scale.video import compositing
+from signing_at_scale.video.captions import Band, CaptionedSign
 
 FORECAST = "Morgen regnet es im Süden."
 LONG = "Am Sonntag gibt es im Norden Regen und im Süden Schnee."
@@ -45,7 +45,8 @@ def test_sentences_start_at_their_cues_and_the_signer_rests_between(pipeline, me
     for rest in (points[:38], points[first[-1].frames.stop + 12 : 288], points[-1:]):
         assert np.allclose(rest, reference_body().points)
     alone = pipeline.sign(FORECAST, method)
-    start, end = alone.report["signs"][0]["start"], alone.report["signs"][-1]["end"]
+    start = alone.report["signs"][0]["start"]
+    end = alone.report["signs"][-1]["end"]
     assert np.array_equal(points[50 : first[-1].frames.stop], alone.production.pose.points[start:end])
     assert np.linalg.norm(np.diff(points[:51, WRISTS, :2], axis=0), axis=-1).max() < 0.3
     assert np.array_equal(signed.production[40:310:3].points, points[40:310:3])
@@ -75,8 +76,8 @@ def test_overlapping_cues_and_cues_without_a_sign_lose_nothing(pipeline):
 
 def test_a_long_rest_is_drawn_once(pipeline, monkeypatch):
     drawn = []
-    draw = film.draw_skeleton
-    monkeypatch.setattr(film, "draw_skeleton", lambda pose, side: drawn.append(len(pose)) or draw(pose, side))
+    draw = compositing.draw_skeleton
+    monkeypatch.setattr(compositing, "draw_skeleton", lambda pose, side: drawn.append(len(pose)) or draw(pose, side))
     signed = pipeline.sign(srt((1, 3, "Es regnet."), (599, 602, "Schnee.")))
     frames = signed.frames(size=64, skeleton=True, retarget=False, label=False)
     kept = {number: frame for number, frame in enumerate(frames) if number in (5000, 14980, 15049, 15050)}
@@ -152,6 +153,13 @@ def test_bad_input_is_one_line_and_keeps_the_output(run, tmp_path, monkeypatch, 
     assert (tmp_path / "out.mp4").read_text(encoding="utf-8") == FORECAST
 
 
+@pytest.mark.parametrize("name", ["out.mp4", "out.pose"])
+def test_a_misspelled_option_of_save_is_refused(pipeline, tmp_path, name):
+    with pytest.raises(TypeError, match="stlye"):
+        pipeline.sign_glosses("REGEN").save(tmp_path / name, stlye="blue-top")
+    assert not list(tmp_path.iterdir())
+
+
 def test_an_mp4_carries_the_sentences_as_they_were_typed(run, tmp_path):
     typed = ["„Süden“ & {Regen} <b>.", "Ca. 3 °C!"]
     report = json.loads(run("sign", " ".join(typed), "-o", tmp_path / "out.mp4", "--json", *SKELETON).out)
@@ -167,7 +175,7 @@ def test_captions_follow_the_signs_and_leave_the_picture_alone(pipeline):
     frames = np.array(list(signed.frames(captions=True, **options)))
     assert np.array_equal(frames[:, :256], list(signed.frames(**options)))
     for line, marks in zip(signed.report["signs"], [(), ("spelled",)]):
-        band = Band(256).draw("REGEN fs-ÖL", Sign(range(0), line["gloss"], marks))
+        band = Band(256).draw("REGEN fs-ÖL", CaptionedSign(range(0), line["gloss"], marks))
         assert (frames[line["start"] : line["end"], 256:] == band[..., :3]).all()
 
 
@@ -179,7 +187,7 @@ def test_letters_have_their_own_shapes_and_long_text_fits():
     pages = band.pages(text)
     assert "".join("".join(pages).split()) == text.replace(" ", "")
     for page in pages:
-        picture = band.draw(page, Sign(range(0), "W" * 64, ("spelled", "not DGS")))
+        picture = band.draw(page, CaptionedSign(range(0), "W" * 64, ("spelled", "not DGS")))
         assert (picture[:, [0, -1], :3] == 17).all()
 
 

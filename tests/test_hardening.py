@@ -2,10 +2,13 @@
 
 import csv
 import json
-import subprocess
-import sys
+import os
+import signal
 import tracemalloc
 from dataclasses import replace
+from itertools import count
+from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +20,14 @@ from signing_at_scale import InputError, Pose, read_pose, write_pose
 from signing_at_scale.base import media
 from signing_at_scale.base.storage import restore
 from signing_at_scale.base.tables import read_table, write_table
+from signing_at_scale.baselines.producers import train_producer
+from signing_at_scale.baselines.regression import RegressionConfig
+from signing_at_scale.data.corpus import Sentence
+from signing_at_scale.evaluation.backtraining import BackConfig, train_backtranslator
 from signing_at_scale.motion.lexicon import bundled_lexicons
+from signing_at_scale.nn.runs import stored_run
+from signing_at_scale.nn.schedule import Schedule
+from signing_at_scale.nn.transformer import TransformerConfig
 from signing_at_scale.pose import extraction
 from signing_at_scale.pose.body import Body, reference_body, retarget
 from signing_at_scale.pose.formats import to_pose_format
@@ -31,7 +41,8 @@ with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
 @with_fixtures
 @given(TAKES, st.sampled_from([".pose", ".skels", ".pt"]), st.floats(20, 400))
 def test_every_written_format_reads_back(tmp_path, entry, suffix, scale):
-    pose, joints = Pose.certain(entry.pose.points), np.r_[0:6, 8:50]
+    pose = Pose.certain(entry.pose.points)
+    joints = np.r_[0:6, 8:50]  # arms and hands, which every format holds
     write_pose(pose.placed((500, 400), scale, (1000, 1000)), tmp_path / f"clip{suffix}")
     again = read_pose(tmp_path / f"clip{suffix}").normalised()
     assert np.allclose(again.points[:, joints, :2], pose.normalised().points[:, joints, :2], atol=1e-3)
@@ -39,7 +50,8 @@ def test_every_written_format_reads_back(tmp_path, entry, suffix, scale):
 
 @given(TAKES, st.floats(0.8, 1.25), st.floats(0.85, 1.15), st.floats(-0.15, 0.15))
 def test_retargeting_gives_the_new_body_and_keeps_hand_shapes(entry, hand_size, face_size, neck):
-    pose, points = Pose.certain(entry.pose.points), reference_body().points.copy()
+    pose = Pose.certain(entry.pose.points)
+    points = reference_body().points.copy()
     points[FACE] = points[FACE].mean(axis=0) + face_size * (points[FACE] - points[FACE].mean(axis=0)) + [0, neck, 0]
     body = Body(points, hand_size * reference_body().hand_size)
     moved = retarget(pose, body)
@@ -115,7 +127,8 @@ def test_written_files_have_their_formats_conventions(sign, tmp_path):
     write_pose(sign, tmp_path / "ours.skels")
     write_pose(sign, tmp_path / "ours.pt")
     frames = np.loadtxt(tmp_path / "ours.skels").reshape(-1, 151)
-    joints, (theirs,) = frames[:, :150].reshape(-1, 50, 3), torch.load(tmp_path / "ours.pt", weights_only=True).values()
+    joints = frames[:, :150].reshape(-1, 50, 3)
+    (theirs,) = torch.load(tmp_path / "ours.pt", weights_only=True).values()
     assert np.allclose(frames[:, 150], np.arange(len(sign)) / len(sign), atol=1e-4)
     assert np.median(np.linalg.norm(joints[:, 2, :2] - joints[:, 5, :2], axis=1)) == pytest.approx(0.334, abs=1e-3)
     assert joints[:, 0, 1].max() < 0 < joints[:, 2, 0].min()  # the head is up, and the left arm is on the right
@@ -125,15 +138,19 @@ def test_written_files_have_their_formats_conventions(sign, tmp_path):
 
 
 def test_a_long_text_is_written_in_flat_memory(pipeline, tmp_path):
+    sentence = "Anna und Jonas backen heute zusammen einen Kuchen für Oma. "
+
     def peak(sentences):
         tracemalloc.start()
-        signed = pipeline.sign("Anna und Jonas backen heute zusammen einen Kuchen für Oma. " * sentences)
+        signed = pipeline.sign(sentence * sentences)
         signed.save(tmp_path / "long.pose")
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return used, signed
 
-    (_, _), (short, _), (long, signed) = peak(1), peak(30), peak(120)
+    pipeline.sign(sentence)  # loads the models, which tracemalloc would slow down and count
+    short, _ = peak(30)
+    long, signed = peak(120)
     assert long < short + 5e6 and (tmp_path / "long.pose").stat().st_size > 40e6
     assert len(read_pose(tmp_path / "long.pose")) == signed.report["frames"] == signed.report["signs"][-1]["end"] + 12
 
@@ -151,33 +168,39 @@ def test_limits_are_checked_before_the_work(pipeline, tmp_path, monkeypatch):
         media.frame_rate(tmp_path / "film.mp4")
 
 
-KILLED = """
-import os, signal, sys
-import numpy as np
-from signing_at_scale.base import storage
-from signing_at_scale.baselines.producers import train_producer
-from signing_at_scale.data.corpus import Sentence
-from signing_at_scale.evaluation.backtraining import train_backtranslator
-from signing_at_scale.nn.schedule import Schedule
+def train_two_models(folder):
+    size = TransformerConfig(layers=1, heads=2, width=16, hidden=32, dropout=0.1)
+    schedule = Schedule(steps=5, save_seconds=0, device="cpu")
+    sentences = [Sentence("", word, (word.upper(),)) for word in ("regen", "sonne", "wind")]
+    clips = list(np.random.default_rng(0).normal(size=(3, 12, 96)))
+    train_producer("adversarial", "text", sentences, clips, folder / "baseline", schedule, RegressionConfig(size))
+    train_backtranslator(sentences, clips, "real", folder / "evaluator", schedule, BackConfig(size))
 
-writes, replace = iter(range(int(sys.argv[2]), -1, -1)), storage.Path.replace
-def dying(path, target):  # between writing a file and naming it
-    return replace(path, target) if next(writes) else os.kill(os.getpid(), signal.SIGKILL)
-storage.Path.replace = dying
-sentences = [Sentence("", word, (word.upper(),)) for word in ("regen", "sonne", "wind")]
-clips, schedule = list(np.random.default_rng(0).normal(size=(3, 12, 96))), Schedule(steps=5, save_seconds=0, device="cpu")
-train_producer("adversarial", "text", sentences, clips, sys.argv[1] + "/baseline", schedule)
-train_backtranslator(sentences, clips, "real", sys.argv[1] + "/evaluator", schedule)
-"""
+
+def train_until_killed(folder, writes):
+    """After so many `writes`, this process is killed between writing the next file and giving it its name."""
+    counter = count()
+    rename = Path.replace
+
+    def rename_or_die(path, target):
+        if next(counter) == writes:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return rename(path, target)
+
+    Path.replace = rename_or_die
+    train_two_models(folder)
 
 
 def test_a_killed_run_reaches_the_same_weights(tmp_path):
-    attempts = [("whole", 99), ("killed", 2), ("killed", 9), ("killed", 99)]
-    statuses = [
-        subprocess.run([sys.executable, "-c", KILLED, tmp_path / name, str(writes)]).returncode
-        for name, writes in attempts
-    ]
-    assert statuses == [0, -9, -9, 0]
+    for writes, interrupted in [(2, "baseline"), (12, "evaluator")]:
+        process = get_context("spawn").Process(target=train_until_killed, args=(tmp_path / "killed", writes))
+        process.start()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        assert 0 < stored_run(tmp_path / "killed" / interrupted)["step"] < 5
+    train_two_models(tmp_path / "killed")
+    train_two_models(tmp_path / "unbroken")
     for path, kind in {"baseline/baseline": "pose baseline", "evaluator/backtranslator": "back translator"}.items():
-        whole, killed = (restore(tmp_path / name / f"{path}.safetensors", kind)[1] for name in ("whole", "killed"))
-        assert all(np.array_equal(whole[name], killed[name]) for name in whole)
+        _, unbroken = restore(tmp_path / "unbroken" / f"{path}.safetensors", kind)
+        _, killed = restore(tmp_path / "killed" / f"{path}.safetensors", kind)
+        assert all(np.array_equal(unbroken[name], killed[name]) for name in unbroken)

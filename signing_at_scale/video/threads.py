@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_WORKERS', 'Job', 'Result', 'in_parallel']
 
-# %% ../../nbs/api/07_video/15_threads.ipynb #4c8d6c7b
+# %% ../../nbs/api/07_video/15_threads.ipynb #566aaacf
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,18 +13,19 @@ from typing import TypeVar
 
 import torch
 
-MAX_WORKERS = 8  # each holds a frame's features, and drawing needs Python's one lock
+MAX_WORKERS = 8  # more would cost memory, and wait for the global interpreter lock to draw their poses
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# %% ../../nbs/api/07_video/15_threads.ipynb #c8afa72c
+# %% ../../nbs/api/07_video/15_threads.ipynb #c3e6137c
 def _use_threads(threads: int) -> None:
-    torch.get_num_threads()  # a thread's first call would replace its own setting with the process's
+    # Torch resets a thread's setting to the process's when that thread first reads it, so read it before setting it.
+    torch.get_num_threads()
     torch.set_num_threads(threads)
 
 
 def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
-    """The results of `work` in order, from workers that share torch's threads between them."""
+    """Like `map`, but in worker threads that share torch's threads between them."""
     threads = torch.get_num_threads()
     workers = min(threads, MAX_WORKERS)
     pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(threads // workers,))
@@ -38,4 +39,4 @@ def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[
             yield started.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)  # new threads start with the last setting that any thread made
+        torch.set_num_threads(threads)  # or later threads would inherit the workers' setting
