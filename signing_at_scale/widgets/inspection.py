@@ -146,7 +146,7 @@ class AlignmentExplorer(Explorer):
     def make_controls(self) -> dict[str, Any]:
         gap = ipywidgets.IntSlider(value=5, min=0, max=15, description="Interpolation frames", continuous_update=False)
         gap.style.description_width = "initial"
-        return {"glosses": text_box("Glosses", "SONNTAG ABEND GEWITTER"), "gap": gap}
+        return {"glosses": text_box("Glosses", "FREITAG SAMSTAG REGEN"), "gap": gap}
 
     def _other_take(self, sign: Sign) -> np.ndarray | None:
         """The points of another take of a sign that was cut from a sentence, if there is one."""

@@ -130,7 +130,7 @@ class SideBySide(Explorer):
 
     def make_controls(self) -> dict[str, Any]:
         return {
-            "glosses": text_box("Glosses", "SONNTAG ABEND GEWITTER"),
+            "glosses": text_box("Glosses", "FREITAG SAMSTAG REGEN"),
             "skeleton": ipywidgets.Checkbox(True, description="Skeleton"),
         }
 
