@@ -21,11 +21,12 @@ from signing_at_scale.motion.alphabet import build_alphabet
 from signing_at_scale.motion.fingerspelling import letters, spell
 from signing_at_scale.pose.sequence import Pose
 from signing_at_scale.pose.skeleton import HANDS
-from signing_at_scale.video.generator import Generator, GeneratorConfig, Shape
+from signing_at_scale.video.generator import Generator, GeneratorConfig
 from signing_at_scale.video.quantisation import Int8Convolution
 from signing_at_scale.video.renderer import Renderer
 from signing_at_scale.video.styles import SignGAN
 from signing_at_scale.video.threads import in_parallel
+from signing_at_scale.video.unet import UNetConfig
 
 needs_int8 = pytest.mark.skipif(not has_fast_int8(torch.device("cpu")), reason="needs an x86 CPU with AVX2")
 POSE = Pose.certain(spell("b")[:1])
@@ -56,8 +57,8 @@ def test_the_default_is_close_to_the_plain_generator(full, side):
 
 def test_a_generator_that_never_learned_the_smaller_size_gets_no_windows(full):
     torch.manual_seed(0)
-    shape = Shape(2, (8, 8), 8, 1)
-    generator = Generator(GeneratorConfig("sketch", 128, shape, shape, shape))
+    small = UNetConfig(2, (8, 8), 8, 1)
+    generator = Generator(GeneratorConfig("sketch", 128, small, small, small))
     nn.init.constant_(generator.body.fine_head[1].bias, -1)
     own = replace(full, generator=generator)
     assert np.abs(painted(Renderer(own, "cpu"), 256) - painted(Renderer(own, "cpu", plain=True), 256)).max() <= 3
@@ -65,8 +66,8 @@ def test_a_generator_that_never_learned_the_smaller_size_gets_no_windows(full):
 
 def test_a_cpu_with_bfloat16_uses_it_with_the_other_short_cuts(full, monkeypatch):
     torch.manual_seed(0)
-    shape = Shape(2, (8, 8), 8, 1)
-    generator = Generator(GeneratorConfig("sketch", 128, shape, shape, shape))
+    small = UNetConfig(2, (8, 8), 8, 1)
+    generator = Generator(GeneratorConfig("sketch", 128, small, small, small))
     for network in (generator.body, generator.face, generator.hand):
         nn.init.normal_(network.head[1].weight, std=0.02)
         nn.init.normal_(network.fine_head[1].weight, std=0.02)
@@ -102,7 +103,8 @@ def test_hands_outside_the_picture_are_no_error():
 
 
 def test_frames_do_not_depend_on_the_number_of_threads(two_threads):
-    renderer, pose = Renderer.load(device="cpu"), Pose.certain(spell("ab"))
+    renderer = Renderer.load(device="cpu")
+    pose = Pose.certain(spell("ab"))
     with_two = painted(renderer, 256, pose)
     torch.set_num_threads(1)
     assert np.array_equal(painted(renderer, 256, pose), with_two)
@@ -134,7 +136,8 @@ def test_the_largest_sums_do_not_saturate_without_vnni():
 
 
 def test_workers_stay_few_jobs_ahead_and_end_with_their_reader(two_threads):
-    before, done = threading.active_count(), []
+    before = threading.active_count()
+    done = []
     results = in_parallel(done.append, count())
     next(results)
     results.close()
