@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import count
 
 import numpy as np
@@ -163,6 +164,7 @@ def test_the_bundled_alphabet_is_what_its_command_builds(data, tmp_path):
     assert all(np.allclose(built[letter], points, atol=1e-4) for letter, points in letters().items())
 
 
+@pytest.mark.skipif(not find_spec("mediapipe"), reason="MediaPipe reads the letters back")
 def test_letters_that_look_alike_are_told_apart_after_rendering(opencv):
     renderer = Renderer.load(device="cpu")
     assert read_back("mnuv", renderer, renderer.style(), 512) == "mnuv"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -53,6 +54,8 @@ def small_text(folder, schedule=SCHEDULE, corpus=CORPUS):
 @pytest.fixture(scope="module")
 def filmed(tmp_path_factory, pipeline, opencv):
     """Two generated clips, wider than high and of an odd size, with their poses."""
+    if not find_spec("mediapipe"):
+        pytest.skip("a pack holds MediaPipe's hand estimator")
     folder = tmp_path_factory.mktemp("filmed")
     for number, gloss in enumerate(("REGEN", "SONNE")):
         frames, pose = pipeline.frames(pipeline.sign_glosses([gloss]).pose[12:16], size=256)
