@@ -26,11 +26,13 @@ from .motion.fsnet import FSNet
 from .motion.lexicon import Lexicon, bundled_lexicons
 from .motion.own_language import OwnDictionary
 from .motion.plugging import Producer
-from .motion.producer import Production
-from .motion.schedule import Passage, Schedule, check_duration, check_speed
-from .pose.cleaning import frames_at
+from .motion.production import Production
+from .motion.schedule import Passage, ScheduledProduction, check_duration
+from .motion.timing import check_speed
+from .pose.chunks import PoseSource
+from .pose.cleaning import resampled_length
 from .pose.formats import write_pose
-from .pose.sequence import FPS, Pose, Reel
+from .pose.sequence import FPS, Pose
 from .signed import Signed
 from .stages import Lexicons, Stages, open_lexicons
 from .video.background import Background
@@ -228,7 +230,7 @@ class Pipeline:
         transcript = transcript_of(cues)
         translations = self._translate_for_signing(transcript.text)
         passages = _group_into_passages(transcript.sentences, translations)
-        schedule = Schedule(passages, self.dictionary, self._joining_method(method), self.fsnet, speed)
+        schedule = ScheduledProduction(passages, self.dictionary, self._joining_method(method), self.fsnet, speed)
         return Signed(self, transcript.text, schedule, translations, transcript.sentences, descriptions)
 
     def sign_glosses(self, glosses: Sequence[str] | str, method: str | None = None, speed: float = 1.0) -> Signed:
@@ -270,7 +272,7 @@ class Pipeline:
 
     def render(
         self,
-        pose: Reel,
+        pose: PoseSource,
         path: PathLike,
         style: PathLike | None = None,
         size: int | None = None,
@@ -294,4 +296,4 @@ class Pipeline:
         text = label_text(caution)
         frames = compositor.frames(compositor.prepare(pose), text if label else None)
         fps = FPS if retarget else pose.fps
-        write_synthetic_video(path, frames, frames_at(pose, fps), fps, text)
+        write_synthetic_video(path, frames, resampled_length(pose, fps), fps, text)

@@ -11,7 +11,7 @@ from typing import Any
 
 from .base.subtitles import Cue
 from .motion.lexicon import DGS, UNDETERMINED
-from .motion.schedule import Timing
+from .motion.schedule import PassageTiming
 from .pose.sequence import FPS
 from .video.captions import CaptionedSentence, CaptionedSign
 
@@ -92,7 +92,7 @@ def caption_sentence(
     return CaptionedSentence(text, signs, not_signed)
 
 # %% ../nbs/api/08_reporting.ipynb #de82a811
-def timing_of(sentence: CaptionedSentence, cue: Cue, timing: Timing | None) -> dict[str, Any]:
+def timing_of(sentence: CaptionedSentence, cue: Cue, timing: PassageTiming | None) -> dict[str, Any]:
     """The report's fields for a sentence of subtitles. One without a sign has no `timing`."""
     due = {"start": cue.start, "end": cue.end}
     if timing is None or not sentence.signs:

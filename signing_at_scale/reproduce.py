@@ -17,7 +17,7 @@ from typing import Any
 
 from .base.errors import InputError, needs_extra
 from .base.files import atomic, data_folder, read_text
-from .base.outputs import exclusive
+from .base.outputs import lock_folder
 from .evaluation.catalogue import COMMITTED, PAPER, ResultNotebook, find_notebooks
 
 with needs_extra("notebooks"):
@@ -131,7 +131,7 @@ def reproduce(
     for notebook in notebooks:
         for name in notebook.data:
             data_folder(name)  # missing data stops it before any work
-    with exclusive(runs / "notebooks"):
+    with lock_folder(runs / "notebooks"):
         for notebook in notebooks:
             _bring_up_to_date(notebook, profile, runs, figures, force, tell)
     return figures

@@ -24,10 +24,11 @@ from .gloss.transcript import typed_sentences
 from .gloss.translator import Translation
 from .motion.dictionary import Dictionary
 from .motion.lexicon import UNDETERMINED
-from .motion.producer import Production
-from .motion.schedule import Schedule
+from .motion.production import Production
+from .motion.schedule import ScheduledProduction
+from .pose.chunks import PoseSource
 from .pose.formats import write_pose
-from .pose.sequence import FPS, Pose, Reel
+from .pose.sequence import FPS, Pose
 from .reporting import caption_sentence, caution_for, timing_of
 from .video.background import Background
 from .video.captions import CaptionedSentence, add_captions, subtitle_track
@@ -71,7 +72,7 @@ class Signed:
 
     pipeline: PipelineParts
     text: str
-    production: Production | Schedule
+    production: Production | ScheduledProduction
     translations: list[Translation]
     cues: Sequence[Cue] = ()
     descriptions: Sequence[str] = ()
@@ -122,7 +123,7 @@ class Signed:
             "signs": production.signs,
             "sentences": sentences,
         }
-        if isinstance(production, Schedule):
+        if isinstance(production, ScheduledProduction):
             for fields, sentence, cue in zip(sentences, self.sentences, self.cues):
                 timing = production.timings.get((cue.start, cue.end))
                 fields.update(timing_of(sentence, cue, timing))
@@ -165,9 +166,9 @@ class Signed:
             (size, size, 3) arrays of bytes. Captions make them a quarter taller, and transparency adds a channel.
         """
         compositor = Compositor(lambda: self.pipeline.renderer, style, size, skeleton, retarget, background)
-        pose: Reel = self.production
+        pose: PoseSource = self.production
         repeats: dict[int, int] = {}
-        if isinstance(pose, Schedule):
+        if isinstance(pose, ScheduledProduction):
             pose, repeats = pose.without_rests()
         frames = compositor.frames(compositor.prepare(pose), self.label if label else None)
         frames = repeat_frames(frames, repeats)

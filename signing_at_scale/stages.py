@@ -16,7 +16,7 @@ from .base.files import PathLike
 from .gloss.plugging import TranslatorFunction
 from .gloss.translator import Translator
 from .motion.fsnet import FSNet
-from .motion.lexicon import Lexicon, load_lexicon
+from .motion.lexicon import Lexicon
 from .motion.plugging import Producer
 from .video.renderer import Renderer
 
@@ -84,4 +84,4 @@ def open_lexicons(given: Lexicons) -> list[Lexicon]:
         return []
     if isinstance(given, str) or not isinstance(given, Sequence):
         given = [given]
-    return [load_lexicon(each) if isinstance(each, str | os.PathLike) else each for each in given]
+    return [Lexicon.load(each) if isinstance(each, str | os.PathLike) else each for each in given]

@@ -17,7 +17,9 @@ import signing_at_scale
 NOTEBOOKS = Path(__file__).parents[1] / "nbs"
 CHAPTERS = sorted((NOTEBOOKS / "chapters").glob("*.ipynb"))
 SUBPACKAGES = [
-    import_module(module.name) for module in pkgutil.iter_modules(signing_at_scale.__path__, "signing_at_scale.") if module.ispkg
+    import_module(module.name)
+    for module in pkgutil.iter_modules(signing_at_scale.__path__, "signing_at_scale.")
+    if module.ispkg
 ]
 PACKAGES = [package for package in [signing_at_scale, *SUBPACKAGES] if hasattr(package, "__all__")]
 

@@ -16,9 +16,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from signing_at_scale.base.tables import read_table
-from signing_at_scale.baselines.painters import PAINTERS
-from signing_at_scale.baselines.producers import train_producer
+from signing_at_scale.baselines.pose import train_pose_baseline
 from signing_at_scale.baselines.regression import RegressionConfig
+from signing_at_scale.baselines.video import VIDEO_BASELINES
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.nn.schedule import Schedule
 from signing_at_scale.nn.transformer import TransformerConfig
@@ -52,11 +52,13 @@ def rivals(design, folder, pipeline, sign):
     if design == "comprehension":
         sentences = [Sentence("", "regen", ("REGEN",))]
         tiny = RegressionConfig(TransformerConfig(layers=1, heads=2, width=16, hidden=32))
-        train_producer("momp", "gloss", sentences, [features_of(sign)], folder, Schedule(steps=1, device="cpu"), tiny)
+        train_pose_baseline(
+            "momp", "gloss", sentences, [features_of(sign)], folder, Schedule(steps=1, device="cpu"), tiny
+        )
         return ["--baseline", folder / "baseline.safetensors", "--size", 256]
     if design == "realism":
         for method in ("vid2vid", "signgan-paper"):
-            recipe = PAINTERS[method][1]
+            recipe = VIDEO_BASELINES[method][1]
             generator = recipe.architecture(recipe.configured(64).generator)
             SignGAN(generator, pipeline.renderer.styles, {}).save(folder / f"{method}.safetensors")
         return ["--baseline", folder / "vid2vid.safetensors", "--signgan", folder / "signgan-paper.safetensors"]

@@ -9,10 +9,10 @@ import torch
 from signing_at_scale import InputError, write_pose
 from signing_at_scale.data.corpus import read_corpus
 from signing_at_scale.data.posed import with_downloaded_timings
-from signing_at_scale.motion.batches import WINDOW, SentenceBatches
+from signing_at_scale.motion.batches import WINDOW_FRAMES, SentenceBatches
 from signing_at_scale.motion.dictionary import Dictionary
 from signing_at_scale.motion.fsnet import FSNet, FSNetConfig
-from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
+from signing_at_scale.motion.lexicon import Lexicon, bundled_lexicons
 from signing_at_scale.nn import transformer
 from signing_at_scale.nn.sequences import Buckets
 from signing_at_scale.pose.clips import Placement, write_clips
@@ -53,7 +53,7 @@ def test_fsnet_sees_a_long_sentence_a_window_at_a_time(tmp_path):
     model = FSNet(["REGEN"], FSNetConfig())
     batches = SentenceBatches(read_corpus(tmp_path)["train"], {}, Dictionary(bundled_lexicons()), model, 4, 0.1, ())
     batch = batches(np.random.default_rng(0))
-    assert batch["keep"].shape == (4, WINDOW) and batch["tokens"].shape == (4, 100)
+    assert batch["keep"].shape == (4, WINDOW_FRAMES) and batch["tokens"].shape == (4, 100)
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -90,7 +90,7 @@ def test_fsnet_cuts_its_signs_with_downloaded_timings(run, untimed, tmp_path):
     timed = with_downloaded_timings(read_corpus(untimed.parent)["train"])
     assert [len(sentence.timings) for sentence in timed] == [2, 0, 0, 0]
     assert run("train", "fsnet", "--corpus", untimed.parent, "-o", tmp_path / "run", "--steps", 1).status == 0
-    assert list(load_lexicon(tmp_path / "run/lexicon.safetensors").takes) == ["REGEN", "SONNE"]
+    assert list(Lexicon.load(tmp_path / "run/lexicon.safetensors").takes) == ["REGEN", "SONNE"]
 
 
 def test_without_timings_fsnet_takes_the_bundled_signs(run, untimed, tmp_path):
@@ -120,4 +120,4 @@ def test_a_word_finds_its_meine_dgs_sign_without_the_dots(run, tmp_path, sign):
     lexicon = tmp_path / "mine/lexicon.safetensors"
     report = json.loads(run("sign", "früher", "--lexicon", lexicon, "-o", tmp_path / "out.pose", "--json").out)
     assert [(line["gloss"], line["lexicon"]) for line in report["signs"]] == [("FRUHER1", "mine")]
-    assert not load_lexicon(lexicon).find("schön")
+    assert not Lexicon.load(lexicon).find("schön")

@@ -12,7 +12,7 @@ import pytest
 from signing_at_scale import FSNet, InputError, Pipeline, Pose, interpolate, pose_scores, write_pose
 from signing_at_scale.motion.nonmanuals import Marker
 from signing_at_scale.motion.producer import HOLD_FRAMES, REST_FRAMES
-from signing_at_scale.pose.sequence import stretched
+from signing_at_scale.pose.sequence import stretch_to
 
 PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
 SUBTITLES = "1\n00:00:01,000 --> 00:00:04,000\nMorgen regnet es.\n\n2\n00:00:06,000 --> 00:00:09,000\nEs schneit.\n"
@@ -63,7 +63,7 @@ def test_a_producer_may_use_pixels_and_its_own_frame_rate_and_give_the_starts():
     def producer(signs):
         for sign in signs:
             sign.points[..., 0] += 0.5  # its own copy
-        points = np.concatenate([stretched(sign.points, 40) for sign in signs])
+        points = np.concatenate([stretch_to(sign.points, 40) for sign in signs])
         return Pose.certain(points, fps=50).placed((900, 400), 300, (1920, 1080)), [0, 40]
 
     pipeline = Pipeline.load(producer=producer)

@@ -13,7 +13,7 @@ from signing_at_scale import read_pose
 from signing_at_scale.base.media import read_frames
 from signing_at_scale.motion.producer import METHODS
 from signing_at_scale.pose.body import reference_body
-from signing_at_scale.pose.sequence import pieces_of
+from signing_at_scale.pose.chunks import iterate_chunks
 from signing_at_scale.pose.skeleton import WRISTS
 from signing_at_scale.video import compositing
 from signing_at_scale.video.captions import Band, CaptionedSign
@@ -89,7 +89,7 @@ def test_a_long_rest_is_drawn_once(pipeline, monkeypatch):
 def test_a_schedule_does_not_keep_its_frames(pipeline):
     signed = pipeline.sign(srt(*[(10 * number, 10 * number + 9, LONG) for number in range(30)]), "interpolate")
     tracemalloc.start()
-    for _ in pieces_of(signed.production, 500):
+    for _ in iterate_chunks(signed.production, 500):
         pass
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()

@@ -26,7 +26,7 @@ from signing_at_scale.motion.timing import MIN_SIGN_FRAMES, keep_probabilities, 
 from signing_at_scale.nn.runs import STATE
 from signing_at_scale.nn.schedule import Schedule
 from signing_at_scale.pose.body import reference_body
-from signing_at_scale.pose.sequence import stretched
+from signing_at_scale.pose.sequence import stretch_to
 from signing_at_scale.pose.skeleton import HANDS, MANUAL
 
 (SIGNDICT,) = (lexicon for lexicon in bundled_lexicons() if lexicon.name == "signdict")
@@ -88,7 +88,7 @@ def test_every_method_rests_alike(pipeline):
 @given(st.lists(st.tuples(st.integers(1, 90), st.booleans()), min_size=1, max_size=45), st.floats(0.5, 2))
 def test_takes_of_any_length_are_shown_in_order(pipeline, takes, shapes, speed):
     signs = [
-        replace(unknown(stretched(takes[number % len(takes)], frames)), spelled=spelled)
+        replace(unknown(stretch_to(takes[number % len(takes)], frames)), spelled=spelled)
         for number, (frames, spelled) in enumerate(shapes)
     ]
     joined = join(signs, "fsnet", pipeline.fsnet, speed)

@@ -20,7 +20,7 @@ from signing_at_scale import InputError, Pose, read_pose, write_pose
 from signing_at_scale.base import media
 from signing_at_scale.base.storage import restore
 from signing_at_scale.base.tables import read_table, write_table
-from signing_at_scale.baselines.producers import train_producer
+from signing_at_scale.baselines.pose import train_pose_baseline
 from signing_at_scale.baselines.regression import RegressionConfig
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.evaluation.backtraining import BackConfig, train_backtranslator
@@ -173,7 +173,7 @@ def train_two_models(folder):
     schedule = Schedule(steps=5, save_seconds=0, device="cpu")
     sentences = [Sentence("", word, (word.upper(),)) for word in ("regen", "sonne", "wind")]
     clips = list(np.random.default_rng(0).normal(size=(3, 12, 96)))
-    train_producer("adversarial", "text", sentences, clips, folder / "baseline", schedule, RegressionConfig(size))
+    train_pose_baseline("adversarial", "text", sentences, clips, folder / "baseline", schedule, RegressionConfig(size))
     train_backtranslator(sentences, clips, "real", folder / "evaluator", schedule, BackConfig(size))
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from signing_at_scale import Pipeline
 from signing_at_scale.base.notation import Gloss
-from signing_at_scale.base.spelling import NUMBERS, VALUES, fold
+from signing_at_scale.base.spelling import NUMBER_VALUES, NUMBERS, fold
 from signing_at_scale.base.storage import restore, store
 from signing_at_scale.base.words import word_table
 from signing_at_scale.motion.dictionary import Dictionary
@@ -148,7 +148,7 @@ def test_every_number_to_9999_is_signed_in_dgs(pipeline):
     assert glosses == set(NUMBERS.values())
     for gloss in glosses:
         (sign,) = pipeline.dictionary.resolve(gloss)
-        assert (VALUES[sign.gloss], sign.spelled, sign.language) == (VALUES[gloss], False, DGS)
+        assert (NUMBER_VALUES[sign.gloss], sign.spelled, sign.language) == (NUMBER_VALUES[gloss], False, DGS)
     assert [sign.made_by_rule for sign in pipeline.dictionary.resolve("394")] == [True, False, True]
 
 

@@ -12,7 +12,7 @@ from signing_at_scale import InputError, Pipeline, dtw_path, write_pose
 from signing_at_scale.metrics.dtw import keep_mask
 from signing_at_scale.motion.dictionary import Sign
 from signing_at_scale.motion.interpolation import Interpolated
-from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
+from signing_at_scale.motion.lexicon import Lexicon, bundled_lexicons
 from signing_at_scale.pose.body import hand_sizes, reference_body
 from signing_at_scale.pose.skeleton import HANDS
 
@@ -110,11 +110,11 @@ def test_a_spoken_to_signed_folder_loads_unchanged():
 def test_an_index_as_spreadsheets_save_it(tmp_path, sign, index):
     write_pose(sign, tmp_path / "signs" / "0.pose")
     (tmp_path / "index.csv").write_bytes(index.encode())
-    (entry,) = load_lexicon(tmp_path).entries
+    (entry,) = Lexicon.load(tmp_path).entries
     assert (entry.gloss, entry.source) == ("NULL", "signs/0.pose") and len(entry.pose) > 10
 
 
 def test_an_index_cannot_leave_its_folder(tmp_path):
     (tmp_path / "index.csv").write_text("path,glosses\n../other.pose,HAUS\n")
     with pytest.raises(InputError, match="leads out of"):
-        load_lexicon(tmp_path)
+        Lexicon.load(tmp_path)

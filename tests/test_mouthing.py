@@ -25,7 +25,7 @@ from signing_at_scale.motion.nonmanuals import SHAKE_ANGLE, Marker, Span, add_ma
 from signing_at_scale.pose.body import reference_body
 from signing_at_scale.pose.sequence import Pose
 from signing_at_scale.pose.skeleton import CONTOURS, FACE, MANUAL
-from signing_at_scale.video.renderer import prepared
+from signing_at_scale.video.renderer import prepare_pose
 
 
 def still(frames=30):
@@ -92,7 +92,7 @@ def test_the_mouth_follows_a_turning_head_and_survives_retargeting(pipeline):
     made = bundled_mouth_shapes().say("Schokolade", 30)
     pose = Pose.certain(make_mouthing(shaken, "Schokolade")).framed()
     for style in pipeline.renderer.styles.values():
-        shown = extract_lips(Pose.concatenated(prepared(pose, style, 512)).normalised().points)
+        shown = extract_lips(Pose.concatenated(prepare_pose(pose, style, 512)).normalised().points)
         assert lip_correlation(shown, made) > 0.95
         assert np.ptp(mouth_opening(shown)) == pytest.approx(np.ptp(mouth_opening(made)), rel=0.25)
 

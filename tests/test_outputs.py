@@ -163,7 +163,7 @@ def killed_loader(options):
     ],
 )
 def test_a_killed_worker_or_a_lack_of_memory_gets_one_line(run, monkeypatch, work, cause):
-    monkeypatch.setattr(data_commands, "status", work)
+    monkeypatch.setattr(data_commands, "run_status", work)
     result = run("data")
     assert result.status == 2 and cause in result.err and result.err.count("\n") == 1
 

@@ -14,16 +14,17 @@ import pytest
 import torch
 
 from signing_at_scale import Pipeline, bleu, read_pose
-from signing_at_scale.data.corpus import read_corpus, statistics
+from signing_at_scale.data.corpus import corpus_statistics, read_corpus
 from signing_at_scale.data.signers import signer_clips
 from signing_at_scale.metrics.image import hand_ssim, ssim
 from signing_at_scale.metrics.pose import dtw_error
-from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
-from signing_at_scale.pose.cleaning import standardised
+from signing_at_scale.motion.lexicon import Lexicon, bundled_lexicons
+from signing_at_scale.pose.cleaning import standardise_pose
 from signing_at_scale.pose.skeleton import HANDS, KNUCKLE
-from signing_at_scale.video.generator import from_bytes
-from signing_at_scale.video.hands import INPUT, HandEstimator, convert, hand_frames, warp
-from signing_at_scale.video.packing import cropped, held_out
+from signing_at_scale.video.crops import upright_hand_maps, warp
+from signing_at_scale.video.hands import ESTIMATOR_SIDE, HandEstimator, read_landmark_model
+from signing_at_scale.video.packing import choose_held_out, crop_to_signer
+from signing_at_scale.video.pixels import from_bytes
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +36,8 @@ def phoenix(data):
 def filmed(data):
     """A held-out frame in which both hands are found and are slow, with its pose and style."""
     clips = signer_clips()
-    clip = clips[held_out(clips).index(True)]
-    frames, pose = cropped(clip.video, read_pose(clip.video.with_suffix(".pose")), 256)
+    clip = clips[choose_held_out(clips).index(True)]
+    frames, pose = crop_to_signer(clip.video, read_pose(clip.video.with_suffix(".pose")), 256)
     speeds = np.abs(np.gradient(pose.points[:, 8:50, :2], axis=0)).mean(axis=(1, 2))
     index = np.where(pose.hands_found().all(axis=1), speeds, np.inf).argmin()
     return list(frames)[index], pose[index : index + 1], clip.style
@@ -44,7 +45,7 @@ def filmed(data):
 
 def test_phoenix_has_its_published_size(phoenix):
     assert [len(sentences) for sentences in phoenix.values()] == [7096, 519, 642]
-    assert statistics(phoenix["train"], phoenix["train"], "gloss")["vocabulary"] == 1085
+    assert corpus_statistics(phoenix["train"], phoenix["train"], "gloss")["vocabulary"] == 1085
     assert sum(bool(sentence.timings) for sentence in phoenix["dev"]) == 495
 
 
@@ -62,8 +63,8 @@ def test_the_bundled_translator_keeps_its_dev_score(phoenix, pipeline):
 def test_openpose_and_mediapipe_agree_on_sides_and_orientation(data):
     name = "01April_2010_Thursday_heute-6697"
     squeezed = read_pose(data / "samples" / "openpose" / name)  # estimated on the frames as published
-    theirs = standardised(replace(squeezed, points=squeezed.points * np.float32([1.43, 1, 1])))
-    ours = standardised(read_pose(data / "phoenix14t" / "poses" / "dev" / f"{name}.pose"))[: len(theirs)]
+    theirs = standardise_pose(replace(squeezed, points=squeezed.points * np.float32([1.43, 1, 1])))
+    ours = standardise_pose(read_pose(data / "phoenix14t" / "poses" / "dev" / f"{name}.pose"))[: len(theirs)]
     assert dtw_error(theirs.points, ours.points) < 0.5 * dtw_error(theirs.mirrored().points, ours.points)
 
 
@@ -83,7 +84,7 @@ def test_a_lexicon_built_from_video_matches_the_bundled_sign(data, tmp_path, run
     (tmp_path / "filmed" / "Kaputt.mp4").unlink()
     assert run("lexicon", "build", tmp_path / "filmed", "-o", tmp_path / "built", "--no-mirror").status == 0
     assert (
-        dtw_error(load_lexicon(tmp_path / "built").find("Bus")[0].points, bundled_lexicons()[1].find("Bus")[0].points)
+        dtw_error(Lexicon.load(tmp_path / "built").find("Bus")[0].points, bundled_lexicons()[1].find("Bus")[0].points)
         < 0.05
     )
 
@@ -100,8 +101,10 @@ def test_extract_resumes(data, tmp_path, run, opencv):
 def test_the_converted_estimator_finds_mediapipes_keypoints(filmed, variant):
     frame, pose, _ = filmed
     joints = torch.from_numpy(np.stack([pose.points[0, hand, :2] for hand in HANDS]))
-    maps = hand_frames(joints, 256, 0.28 * 256)
-    found = HandEstimator(*convert(variant))(warp(from_bytes(torch.tensor(frame[None])), maps[None], INPUT))
+    maps = upright_hand_maps(joints, 256, 0.28 * 256)
+    found = HandEstimator(*read_landmark_model(variant))(
+        warp(from_bytes(torch.tensor(frame[None])), maps[None], ESTIMATOR_SIDE)
+    )
     assert (((found @ maps[..., :2].mT + maps[:, None, :, 2]) + 1) * 128 - joints).norm(dim=-1).mean() < 2.5
 
 

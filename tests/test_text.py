@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from signing_at_scale import Pipeline, Translator, bleu, rouge_l, train_translator
 from signing_at_scale.base.errors import InputError
-from signing_at_scale.base.spelling import VALUES, fold, is_negation
+from signing_at_scale.base.spelling import NUMBER_VALUES, fold, is_negation
 from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.gloss import translator as translator_module
 from signing_at_scale.gloss.german import MONTHS, WEEKDAYS, split_into_words
@@ -76,7 +76,9 @@ def test_numbers_days_months_and_negation_survive(pipeline, degrees, weekday, mo
     text = f"Am {weekday.title()}, den {day}. {month.title()}, im Norden {weather} bei {degrees} Grad."
     glosses = pipeline.gloss_lines([text])[0].split()
     numbers = signs_of_number(day) + signs_of_number(abs(degrees))
-    assert [VALUES[gloss] for gloss in glosses if gloss in VALUES] == [VALUES[sign] for sign in numbers]
+    assert [NUMBER_VALUES[gloss] for gloss in glosses if gloss in NUMBER_VALUES] == [
+        NUMBER_VALUES[sign] for sign in numbers
+    ]
     assert [gloss for gloss in glosses if gloss in WEEKDAYS + MONTHS] in ([weekday, month], [month, weekday])
     assert ("MINUS" in glosses) == (degrees < 0)
     assert any(map(is_negation, glosses)) == negated

@@ -23,8 +23,7 @@ from .primitives import PrimitiveRegression
 from .progressive import Progressive, decode_poses
 from .regression import MODEL_FILE, Regression, RegressionBatches, RegressionConfig
 from ..data.corpus import Sentence
-from ..gloss.model import padded
-from ..gloss.vocabulary import Vocabulary
+from ..gloss.vocabulary import Vocabulary, pad_tokens
 from ..nn.checkpoint import load_weights, save_weights
 from ..nn.runs import run_folder
 from ..nn.schedule import Schedule
@@ -87,7 +86,7 @@ class PoseBaseline:
         device = self.model.embedding.device
         clips: dict[int, torch.Tensor] = {}
         for rows in batches_by_length([len(tokens) for tokens in encoded], SENTENCES_PER_BATCH):
-            source = padded([encoded[row] for row in rows]).to(device)
+            source = pad_tokens([encoded[row] for row in rows]).to(device)
             with fast_precision(device):
                 clips.update(zip(rows, decode_poses(self.model, source)))
         return [clips[row].cpu().numpy() for row in range(len(encoded))]

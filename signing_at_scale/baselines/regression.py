@@ -16,8 +16,7 @@ from torch import Tensor
 
 from ..base.storage import checksum
 from .progressive import GROUP, Progressive, teacher_inputs
-from ..gloss.model import padded
-from ..gloss.vocabulary import PAD, Vocabulary
+from ..gloss.vocabulary import PAD, Vocabulary, pad_tokens
 from ..nn.optimizers import transformer_optimizers
 from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
@@ -68,7 +67,7 @@ class RegressionBatches:
         groups = standardised.unflatten(1, (-1, GROUP)).flatten(2)
         frames_written = GROUP * torch.arange(1, groups.shape[1] + 1)
         return {
-            "source": padded([self.sources[row] for row in rows]),
+            "source": pad_tokens([self.sources[row] for row in rows]),
             "groups": groups,
             "counters": frames_written / lengths[:, None],
             "padding_mask": frames_written < lengths[:, None] + 2 * GROUP,  # the clip's groups, and one more

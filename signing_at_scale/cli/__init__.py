@@ -1,0 +1,1 @@
+"""The `signing-at-scale` command."""

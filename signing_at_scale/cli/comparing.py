@@ -14,9 +14,9 @@ from pathlib import Path
 
 from ..base.errors import InputError
 from ..base.files import inside
-from ..base.outputs import exclusive, protect_inputs
-from ..baselines.producers import SCHEDULE as POSE_BASELINE_SCHEDULE
-from ..baselines.producers import PoseBaseline
+from ..base.outputs import lock_folder, protect_inputs
+from ..baselines.pose import SCHEDULE as POSE_BASELINE_SCHEDULE
+from ..baselines.pose import PoseBaseline
 from ..baselines.regression import Regression
 from .evaluation import print_text_scores
 from .inputs import inputs_of, protect_clip_names
@@ -29,7 +29,7 @@ from signing_at_scale.cli.training import (
     training_run,
 )
 from ..data.corpus import Corpus, Sentence, read_corpus, split_of
-from ..data.posed import predictions_for
+from ..data.posed import read_predictions
 from ..evaluation.backtraining import SCHEDULE as BACK_TRANSLATOR_SCHEDULE
 from ..evaluation.backtraining import BackRecipe
 from ..evaluation.backtranslator import PROTOCOLS, BackTranslator
@@ -70,7 +70,7 @@ def run_train_pose_baseline(options: Namespace) -> None:
 
 def run_train_video_baseline(options: Namespace) -> None:
     """Train a system of Table 6."""
-    from signing_at_scale.baselines.painters import SCHEDULE, train_painter
+    from signing_at_scale.baselines.video import SCHEDULE, train_video_baseline
     from signing_at_scale.video.pack import Pack
     from signing_at_scale.video.recipe import SignGANRecipe
 
@@ -79,7 +79,7 @@ def run_train_video_baseline(options: Namespace) -> None:
         note(CONSENT)
         pack = Pack.load(find_or_make_pack(options.videos, folder, schedule))
         schedule = replace(schedule, workers=count_drawing_workers(options))
-        train_painter(options.method, pack, folder, options.size, options.batch, schedule)
+        train_video_baseline(options.method, pack, folder, options.size, options.batch, schedule)
     note(f"Wrote {folder / 'signgan.safetensors'}. Score it with `evaluate video --signgan`.")
 
 # %% ../../nbs/api/14_cli/07_comparing.ipynb #f3d61e21
@@ -138,7 +138,7 @@ def run_predict(options: Namespace) -> None:
         placement = _find_placement(corpus, output)
         write_clips(zip(names, _predict_poses(options, corpus, sentences)), output, placement)
     else:
-        with exclusive(output):
+        with lock_folder(output):
             paths = [inside(output, f"{name}.pose") for name in names]
             protect_inputs(paths, inputs_of(options))
             _protect_recordings(paths)
@@ -164,7 +164,7 @@ def run_evaluate_backtranslation(options: Namespace) -> None:
     if reads_glosses:
         texts, glosses = evaluator.translate([sentence.glosses for sentence in sentences])
     else:
-        clips = [features_of(pose) for pose in predictions_for(sentences, options.predictions)]
+        clips = [features_of(pose) for pose in read_predictions(sentences, options.predictions)]
         check_anatomy(clips, options.predictions)
         texts, glosses = evaluator.translate(clips)
 

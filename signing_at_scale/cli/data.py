@@ -11,7 +11,7 @@ from argparse import Namespace
 
 from ..base.errors import InputError
 from ..base.files import data_root
-from ..base.outputs import exclusive
+from ..base.outputs import lock_folder
 from .main import note
 from signing_at_scale.data.downloads import (
     ARCHIVE_HOST,
@@ -70,7 +70,7 @@ def run_download(options: Namespace) -> None:
     if not options.accept:
         _ask_for_acceptance()
     for name in names:
-        with exclusive(data_root() / "downloads" / name):
+        with lock_folder(data_root() / "downloads" / name):
             note(f"{name}: {_fetch(name, options.mirror)}")
     if options.prepare:
         run_prepare(options)

@@ -94,12 +94,12 @@ def run_evaluate_pose(options: Namespace) -> None:
 # %% ../../nbs/api/14_cli/06_evaluation.ipynb #57b24acf
 def run_evaluate_video(options: Namespace) -> None:
     """Score a generator on a split of signer videos."""
-    from signing_at_scale.baselines.painters import load_painter, paint_video
+    from signing_at_scale.baselines.video import load_video_baseline, paint_video
     from signing_at_scale.data.signers import signer_clips
     from signing_at_scale.evaluation.video import video_scores
 
     clips = signer_clips(options.source, options.split)
-    model = load_painter(options.signgan or asset("signgan.safetensors"))
+    model = load_video_baseline(options.signgan or asset("signgan.safetensors"))
     if options.size:
         side = options.size
     elif DEFAULT_VIDEO_SIDE in model.generator.config.sides:

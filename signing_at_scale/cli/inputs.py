@@ -20,13 +20,13 @@ def _lexicon_files(path: Path) -> Iterator[Path]:
     """The signs that a lexicon uses, the videos beside them, and its tables."""
     from signing_at_scale.base.folders import find_file
     from signing_at_scale.base.media import VIDEO_SUFFIXES
-    from signing_at_scale.motion.lexicon import load_lexicon
+    from signing_at_scale.motion.lexicon import Lexicon
 
     folder = path.parent if path.name.lower() == "index.csv" else path
     if not folder.is_dir():
         yield path
         return
-    signs = [find_file(folder, entry.source) for entry in load_lexicon(folder).entries]
+    signs = [find_file(folder, entry.source) for entry in Lexicon.load(folder).entries]
     yield from signs
     stems = {sign.with_suffix("") for sign in signs}
     for file in files_at(folder):

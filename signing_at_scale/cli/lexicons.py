@@ -16,7 +16,7 @@ from ..base.errors import InputError
 from .main import note
 from ..motion.building import build_lexicon
 from ..motion.dictionary import Dictionary
-from ..motion.lexicon import bundled_lexicons, load_lexicon
+from ..motion.lexicon import Lexicon, bundled_lexicons
 from ..motion.searching import search_glosses
 from ..pose.extraction import extract_all, frame_folders_in, videos_in
 
@@ -67,7 +67,7 @@ def run_extract(options: Namespace) -> None:
 def run_build(options: Namespace) -> None:
     """A folder of videos or poses to a lexicon."""
     mirrored = build_lexicon(options.source, options.output, options.language, options.mirror, options.workers)
-    message = f"Wrote {len(load_lexicon(options.output).takes)} sign(s) to {options.output}"
+    message = f"Wrote {len(Lexicon.load(options.output).takes)} sign(s) to {options.output}"
     if mirrored:
         message += ", mirrored to be right-handed"
     note(message)
@@ -89,7 +89,7 @@ def _describe_takes(dictionary: Dictionary, gloss: str) -> list[dict[str, Any]]:
 
 def run_list(options: Namespace) -> None:
     """Print a line for each take, numbered as `GLOSS#n` counts them."""
-    dictionary = Dictionary([load_lexicon(options.lexicon)] if options.lexicon else bundled_lexicons())
+    dictionary = Dictionary([Lexicon.load(options.lexicon)] if options.lexicon else bundled_lexicons())
     glosses = search_glosses(dictionary.lexicons, options.search or "")
     rows = [row for gloss in glosses for row in _describe_takes(dictionary, gloss)]
     if not rows:

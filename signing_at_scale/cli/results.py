@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/api/14_cli/09_results.ipynb #df05dddd
 def _load_stimuli(options: Namespace) -> "Stimuli":
-    from signing_at_scale.baselines.painters import load_painter
-    from signing_at_scale.baselines.producers import PoseBaseline
+    from signing_at_scale.baselines.pose import PoseBaseline
+    from signing_at_scale.baselines.video import load_video_baseline
     from signing_at_scale.pipeline import Pipeline
     from signing_at_scale.study.stimuli import Stimuli
 
@@ -30,7 +30,7 @@ def _load_stimuli(options: Namespace) -> "Stimuli":
             pose_baselines.append(PoseBaseline.load(path))
         elif options.design == "realism":
             name = path.parent if path.name == "signgan.safetensors" else path  # every run uses that file name
-            video_baselines[str(name)] = load_painter(path)
+            video_baselines[str(name)] = load_video_baseline(path)
         else:
             raise InputError(f"The {options.design} study has no baseline.")
     if options.glosses and any(baseline.source == "text" for baseline in pose_baselines):
@@ -42,7 +42,7 @@ def _load_stimuli(options: Namespace) -> "Stimuli":
 def run_make_study(options: Namespace) -> None:
     """Render a study's videos, and write its questionnaire and its key."""
     from signing_at_scale.study.designs import TEXTS
-    from signing_at_scale.study.questionnaire import describe_signs, forms_of, make_study
+    from signing_at_scale.study.questionnaire import counterbalanced_forms, describe_signs, make_study
 
     if options.glosses and not options.texts:
         raise InputError("--glosses needs --texts, a file with the glosses of a sentence on each line.")
@@ -56,7 +56,9 @@ def run_make_study(options: Namespace) -> None:
     note(
         f"Give participants {folder / 'questionnaire'} and a number each, from 1. Keep {folder / 'key.csv'} to yourself."
     )
-    note(f"Sides are balanced after every 2 participants, and orders after every {len(forms_of(len(items)))}.")
+    note(
+        f"Sides are balanced after every 2 participants, and orders after every {len(counterbalanced_forms(len(items)))}."
+    )
 
 # %% ../../nbs/api/14_cli/09_results.ipynb #24b455a9
 def run_analyse_study(options: Namespace) -> None:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 
 from ..base.devices import choose_device
 from ..base.errors import InputError
-from ..base.outputs import exclusive, protect_inputs
+from ..base.outputs import lock_folder, protect_inputs
 from ..base.storage import stored_info
 from .inputs import inputs_of
 from .main import note
@@ -70,14 +70,14 @@ TAKES_PER_CUT_SIGN = 4
 
 def load_training_lexicons(options: Namespace) -> list["Lexicon"]:
     """The lexicons that `--lexicon DIR|bundled` names."""
-    from signing_at_scale.motion.lexicon import bundled_lexicons, load_lexicon
+    from signing_at_scale.motion.lexicon import Lexicon, bundled_lexicons
 
     lexicons: list[Lexicon] = []
     for path in options.lexicon:
         if str(path) == "bundled":
             lexicons += bundled_lexicons()
         else:
-            lexicons.append(load_lexicon(path))
+            lexicons.append(Lexicon.load(path))
     return lexicons
 
 
@@ -116,7 +116,6 @@ def _cut_signs(sentences: Sequence["Sentence"], name: str) -> "Lexicon":
 def run_train_fsnet(options: Namespace) -> None:
     """Train FS-Net, and keep any signs that were cut for it."""
     from signing_at_scale.motion.dictionary import Dictionary
-    from signing_at_scale.motion.lexicon import save_lexicon
     from signing_at_scale.motion.recipe import PRESETS, SCHEDULE, train_fsnet
 
     outputs = ["fsnet.safetensors"]
@@ -128,7 +127,7 @@ def run_train_fsnet(options: Namespace) -> None:
         train_fsnet(sentences, Dictionary(lexicons), folder, PRESETS[options.preset], schedule)
         if not options.lexicon:
             path = folder / "lexicon.safetensors"
-            on_first_process(schedule.device, lambda: save_lexicon(lexicons[0], path))
+            on_first_process(schedule.device, lambda: lexicons[0].save(path))
             note(f"Wrote {path}, the signs cut from the corpus. Use it with --lexicon.")
     note(f"Wrote {folder / 'fsnet.safetensors'}. Use it with --fsnet.")
 
@@ -162,7 +161,8 @@ def count_drawing_workers(options: Namespace) -> int:
 def run_train_signgan(options: Namespace) -> None:
     """Train or fine-tune SignGAN."""
     from signing_at_scale.video.pack import Pack
-    from signing_at_scale.video.recipe import PRESETS, SCHEDULE, SignGANRecipe, train_signgan
+    from signing_at_scale.video.presets import PRESETS, SCHEDULE
+    from signing_at_scale.video.recipe import SignGANRecipe, train_signgan
     from signing_at_scale.video.styles import SignGAN
 
     preset = PRESETS[options.preset]
@@ -196,7 +196,7 @@ def run_train_dictionary(options: Namespace) -> None:
     from signing_at_scale.pose.formats import read_pose
 
     kinds = {"body": "body"} | BUNDLED_KINDS
-    with exclusive(options.output) as folder:
+    with lock_folder(options.output) as folder:
         for name, kind in kinds.items():
             path = folder / f"{name}.safetensors"
             if path.exists():

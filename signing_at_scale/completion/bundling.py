@@ -32,14 +32,14 @@ from signing_at_scale.completion.signdict import (
 )
 from .tracks import HandTracks
 from ..data.corpus import read_corpus
-from ..data.posed import own_poses
+from ..data.posed import read_corpus_poses
 from ..data.signers import signer_clips
 from ..motion.building import build_lexicon, cut_lexicon
 from ..motion.lexicon import Lexicon
 from ..motion.mouth_fitting import build_mouth_shapes
 from ..motion.trimming import hand_heights, trim_sign
 from ..pose.body import Body
-from ..pose.cleaning import filled, resampled, settled, standardised
+from ..pose.cleaning import fill_gaps, resample_pose, rest_lowered_arms, standardise_pose
 from ..pose.formats import read_pose
 from ..pose.sequence import Pose
 
@@ -50,14 +50,14 @@ STUDIO_REPEATS = 4  # the few poses of gebaerdenlernen are the most like SignDic
 
 def _clean_pose(pose: Pose) -> Pose:
     """A pose as `standardised` leaves it, but unsmoothed and still on its own body."""
-    pose = filled(pose.normalised())
-    return settled(resampled(pose))
+    pose = fill_gaps(pose.normalised())
+    return rest_lowered_arms(resample_pose(pose))
 
 
 def _training_poses() -> list[Pose]:
     isolated = [read_pose(path) for path in sorted(data_folder("muensterland").glob("poses/*.pose"))]
     sentences = [read_pose(clip.video.with_suffix(".pose")) for clip in signer_clips()]
-    sentences += [pose for _, pose in own_poses(read_corpus()["train"])]
+    sentences += [pose for _, pose in read_corpus_poses(read_corpus()["train"])]
     poses = [_clean_pose(pose) for pose in isolated]
     for sentence in map(_clean_pose, sentences):
         starts = range(0, len(sentence) - EXCERPT_FRAMES, 2 * EXCERPT_FRAMES)
@@ -76,7 +76,7 @@ def build_completer(tracks: Mapping[str, HandTracks], studio_poses: Mapping[str,
     for word in sorted(studio_poses.keys() & tracks.keys()):
         completion = complete_take(word, tracks[word], model)
         faults.append(completion.faults)
-        truth = trim_sign(standardised(studio_poses[word]))
+        truth = trim_sign(standardise_pose(studio_poses[word]))
         is_correct.append(matches_truth(completion.pose, truth))
     model.quality_weights = torch.from_numpy(fit_quality(np.array(faults), np.array(is_correct)))
     return model

@@ -20,9 +20,10 @@ from .sorting import sort_hands
 from .tracks import HandTracks, hand_shapes, is_detected, palm_centres
 from ..motion.trimming import sign_span
 from ..pose.body import reference_body
-from ..pose.cleaning import standardised
-from ..pose.sequence import FPS, Pose, smoothed
+from ..pose.cleaning import standardise_pose
+from ..pose.sequence import FPS, Pose
 from ..pose.skeleton import CONTOURS, ELBOWS, FACE, HANDS, WRISTS
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/15_completion/08_completion.ipynb #9f1be267
 LIFTER_OUTPUTS = (21, 1, 3)  # for each hand: the depths of its joints, the depth of its wrist, and its elbow
@@ -40,11 +41,11 @@ def lifting_features(right_hands: np.ndarray) -> np.ndarray:
 def _lift(hands: np.ndarray, model: Completer) -> np.ndarray:
     """(frames, 178, 3) points around (frames, 2, 21, 2) hands."""
     features = lifting_features(mirror_left_hand(hands))
-    lifted = smoothed(model.lifter.predict(features), LIFT_SMOOTHING_FRAMES)
+    lifted = gaussian_smooth(model.lifter.predict(features), LIFT_SMOOTHING_FRAMES)
     depths, wrist_depths, elbows = np.split(lifted, np.cumsum(LIFTER_OUTPUTS[:-1]), axis=-1)
     elbows[:, LEFT, 0] *= -1  # undo the mirroring
     points = model.body.points[None].repeat(len(hands), axis=0)
-    points[:, ELBOWS] = smoothed(elbows, ELBOW_SMOOTHING_FRAMES)
+    points[:, ELBOWS] = gaussian_smooth(elbows, ELBOW_SMOOTHING_FRAMES)
     points[:, WRISTS] = np.concatenate([hands[:, :, 0], wrist_depths], axis=-1)
     for side, hand in enumerate(HANDS):
         points[:, hand] = np.concatenate([hands[:, side], depths[:, side, :, None]], axis=-1)
@@ -110,8 +111,8 @@ def complete_tracks(tracks: HandTracks, model: Completer | None = None) -> Compl
     eye = model.body.points[CONTOURS["right eye"], :2].mean(axis=0)
     detections = eye + relative_to_eye(tracks) * [camera.aspect, 1] / camera.shoulder_width
     hands = sort_hands(_resample_detections(detections, tracks.fps), model.sorter)
-    filled_hands = smoothed(fill_lost_hands(hands, model.filler), JITTER_SMOOTHING_FRAMES)
-    pose = standardised(Pose.certain(_lift(filled_hands, model)))
+    filled_hands = gaussian_smooth(fill_lost_hands(hands, model.filler), JITTER_SMOOTHING_FRAMES)
+    pose = standardise_pose(Pose.certain(_lift(filled_hands, model)))
 
     seen = hands.reliability > 0
     pose.confidence[:, FACE] = 0

@@ -17,8 +17,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .tracks import HandTracks, hand_shapes, palm_centres
-from ..pose.sequence import Pose, at_times, smoothed
+from ..pose.sequence import Pose, sample_at
 from ..pose.skeleton import CONTOURS, FACE, HANDS
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/15_completion/02_damage.ipynb #ec659c63
 # What a detection can be
@@ -69,7 +70,7 @@ HAND_TILT_SPREAD = 0.15  # radians
 
 def _vary_signer(pose: Pose, rng: np.random.Generator) -> Pose:
     times = np.arange(0, len(pose) - 0.5, rng.uniform(*SPEEDS))
-    pose = Pose(at_times(pose.points, times), pose.confidence[times.round().astype(int)])
+    pose = Pose(sample_at(pose.points, times), pose.confidence[times.round().astype(int)])
     if rng.random() < LEFT_HANDED_SHARE:
         pose = pose.mirrored()
     hand_scale = rng.lognormal(0, HAND_SIZE_SPREAD)
@@ -153,7 +154,7 @@ def _false_hand(pose: Pose, others: np.ndarray, rng: np.random.Generator) -> tup
     shape = others[rng.integers(len(others))]
     shape = _rotate(shape, angle=rng.normal(0, 1)) * rng.uniform(0.4, 1, size=2)
     wobble_size = rng.uniform(0.01, 0.04)
-    wobble = smoothed(rng.normal(0, wobble_size, (frames, 21, 2)), 1)
+    wobble = gaussian_smooth(rng.normal(0, wobble_size, (frames, 21, 2)), 1)
     kind = rng.choice(list(FALSE_HAND_KINDS), p=list(FALSE_HAND_KINDS.values()))
     right_palm = palm_centres(pose.points[:, HANDS[RIGHT], :2])
     if kind == "arm":
@@ -162,7 +163,7 @@ def _false_hand(pose: Pose, others: np.ndarray, rng: np.random.Generator) -> tup
         return shape + wobble + below_palm[:, None], shows
     if kind == "ghost":
         earlier = np.arange(frames) - rng.uniform(*GHOST_DELAYS)
-        trail = at_times(right_palm, earlier) + rng.normal(scale=0.06, size=2)
+        trail = sample_at(right_palm, earlier) + rng.normal(scale=0.06, size=2)
         shows = _random_runs(rng, frames, share=rng.exponential(0.15), length=3)
         return GHOST_SCALE * shape + wobble + trail[:, None], shows
     if kind == "face":

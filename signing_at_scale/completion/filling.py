@@ -15,8 +15,8 @@ from .network import MLP
 from .sorting import SortedHands
 from .tracks import hand_shapes, joint_distance, palm_centres
 from ..pose.body import reference_body
-from ..pose.cleaning import bridged
-from ..pose.sequence import smoothed
+from ..pose.cleaning import interpolate_gaps
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/15_completion/06_filling.ipynb #71e1ce31
 CANDIDATES = ("interpolated", "following", "twinned", "mirrored", "resting")
@@ -41,16 +41,16 @@ def _interpolate_hand(hand: np.ndarray, reliability: np.ndarray) -> np.ndarray:
     reliable = reliability > MIN_RELIABILITY
     if not reliable.any():
         reliable = seen
-    centres = bridged(palm_centres(hand), seen, palm_centres(_resting_hand()))
-    shapes = bridged(hand_shapes(hand), reliable, hand_shapes(_resting_hand()))
+    centres = interpolate_gaps(palm_centres(hand), seen, palm_centres(_resting_hand()))
+    shapes = interpolate_gaps(hand_shapes(hand), reliable, hand_shapes(_resting_hand()))
     return shapes + centres[:, None]
 
 
 def _coupling(own: np.ndarray, partner: np.ndarray, both_seen: np.ndarray) -> np.ndarray:
     """For x and y: 1 if two (frames, 2) paths move together, -1 if they alternate, and 0 if the first holds still."""
     steps = both_seen[1:] & both_seen[:-1]
-    own_steps = np.diff(smoothed(own, 1), axis=0)[steps]
-    partner_steps = np.diff(smoothed(partner, 1), axis=0)[steps]
+    own_steps = np.diff(gaussian_smooth(own, 1), axis=0)[steps]
+    partner_steps = np.diff(gaussian_smooth(partner, 1), axis=0)[steps]
     # The slope of a regression of one hand's steps on the other's
     covariance = (own_steps * partner_steps).sum(axis=0) + MIRROR_PRIOR
     variance = (partner_steps**2).sum(axis=0) + MIRROR_PRIOR
@@ -60,7 +60,7 @@ def _coupling(own: np.ndarray, partner: np.ndarray, both_seen: np.ndarray) -> np
 def _candidates(own: np.ndarray, partner: np.ndarray, seen: np.ndarray, coupling: np.ndarray) -> np.ndarray:
     """(frames, candidates, 21, 2), from a hand and its partner, both interpolated."""
     with_partner = coupling * palm_centres(partner)  # the part of the hand's path that its partner explains
-    remainder = bridged(palm_centres(own) - with_partner, seen, np.zeros(2))
+    remainder = interpolate_gaps(palm_centres(own) - with_partner, seen, np.zeros(2))
     centres = with_partner + remainder
     following = hand_shapes(own) + centres[:, None]
     twinned = hand_shapes(partner) + centres[:, None]
@@ -150,7 +150,7 @@ def fill_lost_hands(hands: SortedHands, network: MLP) -> np.ndarray:
     candidates, features = filling_options(hands)
     is_gap = (hands.reliability <= MIN_RELIABILITY)[..., None]
     probabilities = softmax(network.predict(features), axis=-1)
-    votes = smoothed(np.where(is_gap, probabilities, 0), SMOOTHING_FRAMES)
+    votes = gaussian_smooth(np.where(is_gap, probabilities, 0), SMOOTHING_FRAMES)
     weights = softmax(SHARPNESS * np.log(votes + 1e-9), axis=-1)
     guessed = np.einsum("fsc,fscjd->fsjd", weights, candidates)  # frames, sides, candidates, joints, dimensions
     as_seen = candidates[:, :, CANDIDATES.index("interpolated")]

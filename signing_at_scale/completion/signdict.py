@@ -30,7 +30,7 @@ from ..metrics.pose import dtw_error
 from ..motion.lexicon import DGS, Entry, Lexicon
 from ..motion.trimming import active_hands, is_left_handed, trim_sign
 from ..pose.body import Body
-from ..pose.cleaning import standardised
+from ..pose.cleaning import standardise_pose
 from ..pose.formats import read_pose
 from ..pose.sequence import Pose
 from ..pose.skeleton import CONTOURS, FACE
@@ -138,5 +138,5 @@ def signdict_lexicon(completions: Mapping[str, Completion]) -> Lexicon:
 
 def gebaerdenlernen_lexicon(poses: Mapping[str, Pose]) -> Lexicon:
     """The words and numbers whose whole pose we have."""
-    entries = [_entry(word, trim_sign(standardised(pose))) for word, pose in poses.items() if not _is_letter(word)]
+    entries = [_entry(word, trim_sign(standardise_pose(pose))) for word, pose in poses.items() if not _is_letter(word)]
     return Lexicon("gebaerdenlernen", entries)

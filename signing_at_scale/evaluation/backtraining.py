@@ -23,8 +23,7 @@ from ..baselines.regression import training_vocabulary
 from ..data.corpus import Sentence
 from .backtranslator import BackTranslator, source_tensors
 from .sign_transformer import SignTransformer, recognition_loss, translation_loss
-from ..gloss.model import padded
-from ..gloss.vocabulary import PAD, START, UNKNOWN, Vocabulary
+from ..gloss.vocabulary import PAD, START, UNKNOWN, Vocabulary, pad_tokens
 from ..nn.optimizers import transformer_optimizers
 from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
@@ -82,13 +81,13 @@ class BackBatches:
             sources = [_play_at(speed, clip, rng) for clip in sources]
         source, lengths = source_tensors(sources, self.glosses)
 
-        target = padded([self.words.encode(self.sentences[row].words) for row in rows])
+        target = pad_tokens([self.words.encode(self.sentences[row].words) for row in rows])
         previous = functional.pad(target[:, :-1], (1, 0), value=START)
         hidden = torch.from_numpy(rng.random(previous.shape) < self.config.word_dropout)
         is_word = previous > UNKNOWN
         previous[hidden & is_word] = UNKNOWN
 
-        glosses = padded([self.glosses.encode(self.sentences[row].glosses) for row in rows])
+        glosses = pad_tokens([self.glosses.encode(self.sentences[row].glosses) for row in rows])
         return {"source": source, "lengths": lengths, "previous": previous, "target": target, "glosses": glosses}
 
 # %% ../../nbs/api/10_evaluation/05_backtraining.ipynb #f19a3298

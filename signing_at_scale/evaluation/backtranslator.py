@@ -19,8 +19,8 @@ from ..base.devices import choose_device, fast_precision
 from ..base.errors import InputError
 from ..base.files import PathLike
 from .sign_transformer import STRIDE, SignTransformer
-from ..gloss.model import GlossDecoder, padded
-from ..gloss.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
+from ..gloss.decoder import GlossDecoder
+from ..gloss.vocabulary import END, PAD, START, UNKNOWN, Vocabulary, pad_tokens
 from ..nn.checkpoint import load_weights, save_weights
 from ..nn.search import beam_search
 from ..nn.sequences import batches_by_length, pad_clips
@@ -31,7 +31,7 @@ def source_tensors(sources: Sequence[Any], glosses: Vocabulary) -> tuple[Tensor,
     """Clips of features, or lists of glosses, as a padded batch and their lengths."""
     if isinstance(sources[0], np.ndarray):
         return pad_clips(sources, STRIDE)
-    tokens = padded([glosses.encode(source) for source in sources])
+    tokens = pad_tokens([glosses.encode(source) for source in sources])
     return tokens, (tokens != PAD).sum(dim=1)
 
 # %% ../../nbs/api/10_evaluation/04_backtranslator.ipynb #07edcfd7

@@ -22,7 +22,7 @@ from .backtranslator import PROTOCOLS
 from .testbed import Testbed
 from ..metrics.pose import score_clips
 from ..metrics.text import text_scores
-from ..motion.building import standard_clips
+from ..motion.building import standardise_clips
 from ..motion.retiming import spelled_share
 from ..nn.schedule import with_budget
 from ..pose.features import features_of, moments, pose_of
@@ -62,7 +62,7 @@ class Comparison:
             self.training[f"evaluator, {protocol}"] = evaluator.training
         self.sentences = [sentence for split in SPLITS for sentence in split_of(testbed.corpus, split)]
         with_poses = [sentence for sentence in self.sentences if sentence.pose]
-        self.real, _ = standard_clips(with_poses[:MAX_REAL_CLIPS])
+        self.real, _ = standardise_clips(with_poses[:MAX_REAL_CLIPS])
 
     def baselines(self, source: str, steps: int | None) -> dict[str, PoseSystem]:
         """The four pose baselines from "gloss" or "text", each trained for `steps`."""

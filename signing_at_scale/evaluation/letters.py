@@ -12,9 +12,9 @@ import numpy as np
 
 from ..motion.fingerspelling import TRANSITION_FRAMES, letters, spell
 from ..pose.extraction import estimate
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 from ..pose.skeleton import HANDS
-from ..video.renderer import Renderer, prepared
+from ..video.renderer import Renderer, prepare_pose
 from ..video.styles import Style
 
 COMPARED_FRAMES = 9  # every letter is stretched to this length
@@ -22,7 +22,7 @@ UNSEEN = "?"  # the reading of a letter in which no hand is found
 
 # %% ../../nbs/api/10_evaluation/08_letters.ipynb #633b7e39
 def _shape_and_path(pose: Pose) -> np.ndarray:
-    hand = stretched(pose.points[:, HANDS[1], :2], COMPARED_FRAMES)
+    hand = stretch_to(pose.points[:, HANDS[1], :2], COMPARED_FRAMES)
     return hand - hand.mean(axis=(0, 1))
 
 
@@ -41,7 +41,7 @@ def read_back(word: str, renderer: Renderer, style: Style, side: int) -> str:
     templates = {}
     for letter in letters():
         alone = Pose.certain(spell(letter))
-        templates[letter] = next(prepared(alone, style, side))  # in the pixels of the video
+        templates[letter] = next(prepare_pose(alone, style, side))  # in the pixels of the video
     frames, shown = renderer.frames(Pose.certain(spell(word)), style, side)
     found = estimate(frames, shown.fps)
     read = ""

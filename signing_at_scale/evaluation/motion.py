@@ -19,7 +19,7 @@ from ..metrics.bootstrap import Estimate, bootstrap, ratio
 from ..motion.dictionary import Dictionary, Sign
 from ..motion.fsnet import FSNet
 from ..motion.recipe import train_fsnet
-from ..motion.supervision import durations_of
+from ..motion.supervision import real_durations
 from ..nn.schedule import Schedule
 from ..pose.sequence import Pose
 
@@ -52,7 +52,7 @@ def duration_sums(
         signs = timed_signs(sentence, dictionary)
         counted = np.array([not sign.spelled and scored(timing.gloss) for sign, timing in zip(signs, sentence.timings)])
         produced = predict(signs)[counted] if counted.any() else np.zeros(0)
-        real = durations_of(sentence)[counted]
+        real = real_durations(sentence)[counted]
         rows.append((np.abs(produced - real).sum(), counted.sum(), produced.sum(), real.sum()))
     return np.array(rows)
 

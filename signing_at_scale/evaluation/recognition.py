@@ -12,7 +12,7 @@ from ..base.spelling import fold
 from ..base.storage import checksum
 from ..metrics.retrieval import retrieval_rank
 from ..motion.lexicon import DGS, Entry, bundled_lexicons
-from ..pose.cleaning import standardised
+from ..pose.cleaning import standardise_pose
 from ..pose.extraction import estimate
 from ..pose.sequence import Pose
 from ..pose.skeleton import SHOULDERS
@@ -44,4 +44,4 @@ def rank_among(found: Pose, sign: Entry, signs: Sequence[Entry]) -> int:
     gloss = fold(sign.gloss)
     candidates = {str(number): other.points for number, other in enumerate(signs) if fold(other.gloss) != gloss}
     candidates["original"] = sign.points
-    return retrieval_rank(standardised(found).points, candidates, "original")
+    return retrieval_rank(standardise_pose(found).points, candidates, "original")

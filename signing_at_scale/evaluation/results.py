@@ -18,7 +18,7 @@ from typing import Any
 
 from ..base.errors import needs_extra
 from ..base.files import PathLike, atomic
-from ..base.machine import processor
+from ..base.machine import describe_processor
 from ..base.tables import write_table
 
 with needs_extra("notebooks"):
@@ -85,7 +85,7 @@ def save_result(
         "date": str(date.today()),
         "commit": _commit(),
         "torch": version("torch"),
-        "measured on": processor(),
+        "measured on": describe_processor(),
     }
     header = list(map(str, table.columns))
     rows = table.astype("string").fillna("").to_numpy().tolist()

@@ -16,10 +16,10 @@ from ..metrics.pose import dtw_error
 from ..motion.dictionary import Dictionary, Sign
 from ..motion.interpolation import Interpolated
 from ..motion.lexicon import Entry
-from ..motion.pairs import SHORTEST_REAL, Pair
+from ..motion.pairs import MIN_REAL_FRAMES, Pair
 from ..motion.producer import join_selected
-from ..motion.supervision import durations_of
-from ..motion.timing import Selection
+from ..motion.selection import Selection
+from ..motion.supervision import real_durations
 from ..motion.transitions import KNUCKLES
 from ..pose.sequence import Pose
 from ..pose.skeleton import HANDS
@@ -41,7 +41,7 @@ def all_pairs(sentences: Sequence[Sentence], clips: Mapping[str, Pose], dictiona
         for number, timing in enumerate(sentence.timings):
             real = clips[sentence.name].points[sentence.span(timing, timing)]
             take = _take_from_elsewhere(dictionary, sentence, number)
-            if take and len(real) >= SHORTEST_REAL:
+            if take and len(real) >= MIN_REAL_FRAMES:
                 yield Pair(sentence, number, take, real)
 
 
@@ -65,7 +65,7 @@ def produce_in_context(pair: Pair, selector: Selector, dictionary: Dictionary) -
     takes = [take for take in (before, pair.take, after) if take]
     middle = 1 if before else 0
     first = pair.number - middle
-    counts = durations_of(pair.sentence)[first : first + len(takes)]
+    counts = real_durations(pair.sentence)[first : first + len(takes)]
     counts[middle] = len(pair.real)
     return produce_takes(takes, counts, selector)[middle]
 

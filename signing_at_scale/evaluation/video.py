@@ -23,14 +23,15 @@ from ..data.signers import SignerClip
 from ..metrics.bootstrap import Estimate, bootstrap, ratio
 from ..metrics.image import LPIPS, Inception, RunningMoments, fid, flicker, hand_ssim, ssim
 from ..metrics.pose import manual_features
-from ..pose.cleaning import whole
+from ..pose.cleaning import fill_gaps_in_pixels
 from ..pose.sequence import Pose
 from ..pose.skeleton import FACE, HANDS, KNUCKLE
 from ..video.conditioning import sketch
-from ..video.generator import from_bytes
-from ..video.hands import CROP, INPUT, HandEstimator, convert, hand_frames, warp
-from ..video.packing import cropped, poses_of
-from ..video.renderer import Renderer, prepared
+from ..video.crops import HAND_CROP_SHARE, upright_hand_maps, warp
+from ..video.hands import ESTIMATOR_SIDE, HandEstimator, read_landmark_model
+from ..video.packing import crop_to_signer, load_poses
+from ..video.pixels import from_bytes
+from ..video.renderer import Renderer, prepare_pose
 
 # %% ../../nbs/api/10_evaluation/03_video.ipynb #b946e614
 VideoSystem = Callable[[Pose, str, int], Iterator[np.ndarray]]  # a pose, a style's name and a picture's side, to frames
@@ -41,7 +42,7 @@ def renderer_system(renderer: Renderer, steady: bool = False) -> VideoSystem:
 
     def system(pose: Pose, style_name: str, side: int) -> Iterator[np.ndarray]:
         style = renderer.style(style_name)
-        shown = Pose.concatenated(prepared(pose, style, renderer.side(side), retarget=False))
+        shown = Pose.concatenated(prepare_pose(pose, style, renderer.side(side), retarget=False))
         return renderer.paint(shown, style, side, steady)
 
     return system
@@ -61,7 +62,7 @@ FACE_WEIGHT = 4  # of the face's centre, against one joint of the body or the ha
 
 
 def _search_keys(pose: Pose) -> np.ndarray:
-    points = whole(pose).points
+    points = fill_gaps_in_pixels(pose).points
     return np.c_[manual_features(points), FACE_WEIGHT * points[:, FACE, :2].mean(axis=1)]
 
 
@@ -69,8 +70,8 @@ def nearest_frame_floor(train: Sequence[SignerClip], cache: Path, side: int) -> 
     """The floor that looks up training frames of the same style. It works at this `side` only."""
     frames: dict[str, list[np.ndarray]] = defaultdict(list)
     keys: dict[str, list[np.ndarray]] = defaultdict(list)
-    for clip, pose in zip(progress(train, "reading training frames"), poses_of(train, cache)):
-        pictures, pose = cropped(clip.video, pose, side, every=TRAINING_FRAME_STEP)
+    for clip, pose in zip(progress(train, "reading training frames"), load_poses(train, cache)):
+        pictures, pose = crop_to_signer(clip.video, pose, side, every=TRAINING_FRAME_STEP)
         frames[clip.style].extend(pictures)
         keys[clip.style].extend(_search_keys(pose)[::TRAINING_FRAME_STEP])
     key_tables = {style_name: np.array(rows) for style_name, rows in keys.items()}
@@ -108,11 +109,11 @@ def hand_distances(
 ) -> list[float]:
     """The hand pose distance of each generated frame from a square real one. (hands, 21, 2) `joints` say where to crop."""
     side = len(real)
-    crop_side = CROP * side
+    crop_side = HAND_CROP_SHARE * side
     pictures = from_bytes(torch.from_numpy(np.stack([real, *generated])))
-    crop_maps = hand_frames(torch.tensor(joints, dtype=torch.float32), side, crop_side)
+    crop_maps = upright_hand_maps(torch.tensor(joints, dtype=torch.float32), side, crop_side)
     crop_maps = crop_maps.expand(len(pictures), -1, -1, -1)
-    keypoints = estimator(warp(pictures, crop_maps, INPUT)).unflatten(0, crop_maps.shape[:2])
+    keypoints = estimator(warp(pictures, crop_maps, ESTIMATOR_SIDE)).unflatten(0, crop_maps.shape[:2])
     distances = (keypoints[1:] - keypoints[0]).norm(dim=-1).mean(dim=(1, 2))
     return (distances * crop_side / 2).tolist()  # keypoints run from -1 to 1 across a crop
 
@@ -144,7 +145,7 @@ class _FrameScorer:
     """The measures that compare generated frames with one real frame."""
 
     def __init__(self, device: torch.device, lpips: bool) -> None:
-        self.estimator = HandEstimator(*convert("full"))
+        self.estimator = HandEstimator(*read_landmark_model("full"))
         self.lpips = LPIPS(device) if lpips else None
 
     def __call__(self, generated: Sequence[np.ndarray], real: np.ndarray, points: np.ndarray) -> dict[str, list[float]]:
@@ -166,7 +167,7 @@ def _flickers(before: Sequence[np.ndarray], after: Sequence[np.ndarray]) -> list
 
 
 def _real_frames(clip: SignerClip, pose: Pose, side: int, excerpt: int | None) -> tuple[Iterator[np.ndarray], Pose]:
-    frames, pose = cropped(clip.video, pose, side)
+    frames, pose = crop_to_signer(clip.video, pose, side)
     if not excerpt:
         return frames, pose
     start = max(0, (len(pose) - excerpt) // 2)
@@ -207,7 +208,7 @@ def video_scores(
     # For each system and measure, the sum of the values and their count in each clip.
     sums: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros((len(clips), 2)))
 
-    for number, (clip, pose) in enumerate(zip(progress(clips, "scoring video"), poses_of(clips, cache))):
+    for number, (clip, pose) in enumerate(zip(progress(clips, "scoring video"), load_poses(clips, cache))):
         real_video, pose = _real_frames(clip, pose, side, excerpt)
         videos = [system(pose, clip.style, side) for system in systems.values()]
         all_found = pose.found(FACE) & pose.hands_found().all(axis=1)

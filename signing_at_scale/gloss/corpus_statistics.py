@@ -13,14 +13,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from ..base.spelling import VALUES
+from ..base.spelling import NUMBER_VALUES
 
 RARE_ONE_IN = 500  # a lemma is rare if at most one in so many sentences has it
 
 # %% ../../nbs/api/05_gloss/15_corpus_statistics.ipynb #b20737fc
 def _bigrams(lemmas: Sequence[str]) -> list[str]:
     """Pairs of neighbours. "^" and "$" stand for the ends of the sentence, and "#" for any number."""
-    tokens = ["#" if lemma in VALUES else lemma for lemma in lemmas]
+    tokens = ["#" if lemma in NUMBER_VALUES else lemma for lemma in lemmas]
     return [f"{first} {second}" for first, second in pairwise(["^", *tokens, "$"])]
 
 

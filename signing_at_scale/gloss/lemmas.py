@@ -14,7 +14,7 @@ from itertools import product
 from simplemma import Lemmatizer
 from simplemma.strategies import DictionaryLookupStrategy
 
-from ..base.spelling import NUMBERS, ORDINALS, VALUES, fold, number_signs
+from ..base.spelling import NUMBER_VALUES, NUMBERS, ORDINALS, fold, number_signs
 
 # %% ../../nbs/api/05_gloss/01_lemmas.ipynb #05b5c67c
 _GERMAN_LETTERS = {"ae": "ä", "oe": "ö", "ue": "ü", "ss": "ß"}
@@ -83,9 +83,9 @@ def _ordinal_signs(word: str) -> list[str]:
     if small_ordinal and not prefix:
         return [small_ordinal]
     if small_ordinal:  # HUNDERTDRITTE, the 103rd
-        cardinal = prefix + NUMBERS[VALUES[small_ordinal]]
+        cardinal = prefix + NUMBERS[NUMBER_VALUES[small_ordinal]]
     signs = number_signs(cardinal)
-    value = sum(VALUES[sign] for sign in signs)
+    value = sum(NUMBER_VALUES[sign] for sign in signs)
     return signs if value > len(ORDINALS) else []
 
 

@@ -9,7 +9,7 @@ __all__ = ['is_number', 'Phrase', 'read_phrases']
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..base.spelling import VALUES
+from ..base.spelling import NUMBER_VALUES
 from .senses import CONTRACTED, UNSIGNED, Role, listed_sense, signed_as
 from .tagging import ClauseCounts
 from .units import Unit
@@ -20,7 +20,7 @@ _PERIODS = {"TAG", "WOCHE", "MONAT", "JAHR"}
 
 
 def is_number(unit: Unit) -> bool:
-    return unit.role == Role.MEASURE and all(gloss.name in VALUES for gloss in unit.signs)
+    return unit.role == Role.MEASURE and all(gloss.name in NUMBER_VALUES for gloss in unit.signs)
 
 
 def _can_be_head(unit: Unit) -> bool:

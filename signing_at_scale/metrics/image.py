@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ..base.devices import fast_precision
 from ..base.errors import needs_extra
-from ..base.pretrained import pretrained
+from ..base.pretrained import download_weights
 
 with needs_extra("evaluate"):
     import lpips
@@ -93,7 +93,7 @@ class LPIPS:
         with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision in an old way
             network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
         self.network = network.to(device, memory_format=torch.channels_last)
-        downloaded = pretrained("timm/vgg16.tv_in1k")
+        downloaded = download_weights("timm/vgg16.tv_in1k")
         weights = {}
         for name in self.network.net.state_dict():  # lpips has "slice1.0.weight" for "features.0.weight"
             weights[name] = torch.from_numpy(downloaded["features." + name.partition(".")[2]])
@@ -115,7 +115,7 @@ INCEPTION_FEATURES = 2048
 def _torchvision_inception() -> nn.Module:
     """Inception without its classifiers."""
     network = inception_v3(init_weights=False, aux_logits=False)
-    downloaded = pretrained("timm/inception_v3.tv_in1k")
+    downloaded = download_weights("timm/inception_v3.tv_in1k")
     names = [name for name in downloaded if not name.startswith("AuxLogits")]
     network.load_state_dict({name: torch.from_numpy(downloaded[name]) for name in names})
     network.fc = nn.Identity()

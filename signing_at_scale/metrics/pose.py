@@ -14,8 +14,8 @@ import numpy as np
 from ..base.errors import InputError
 from .bootstrap import Estimate, bootstrap, ratio
 from .dtw import dtw_path
-from ..pose.cleaning import standardised
-from ..pose.sequence import Pose, stretched
+from ..pose.cleaning import standardise_pose
+from ..pose.sequence import Pose, stretch_to
 from ..pose.skeleton import HANDS, MANUAL
 
 # %% ../../nbs/api/04_metrics/04_pose.ipynb #e3a04940
@@ -44,7 +44,7 @@ def pose_statistics(produced: np.ndarray, real: np.ndarray) -> dict[str, tuple[f
     frames = len(real)
     jerks = _wrist_differences(produced, JERK_ORDER)
     return {
-        "DTW error": (dtw_error(stretched(produced, frames), real) * frames, frames),
+        "DTW error": (dtw_error(stretch_to(produced, frames), real) * frames, frames),
         "DTW error, own length": (dtw_error(produced, real) * frames, frames),
         "length ratio": (len(produced), frames),
         "wrist travel ratio": (_wrist_differences(produced, 1).sum(), _wrist_differences(real, 1).sum()),
@@ -69,7 +69,7 @@ def comparable_points(pose: Pose) -> np.ndarray:
     """The points of any pose, in the form that the functions on arrays take."""
     if not isinstance(pose, Pose):
         raise InputError(f"A score needs a Pose, such as `read_pose` returns, not {type(pose).__name__}.")
-    points = standardised(pose).points
+    points = standardise_pose(pose).points
     if len(points) < FEWEST_FRAMES:
         raise InputError("A pose needs four frames or more to be scored.")
     return points

@@ -15,10 +15,11 @@ from ..base.files import PathLike
 from ..base.storage import store
 from .fingerspelling import ARM
 from .trimming import hand_movement, trim_sign
-from ..pose.cleaning import standardised
+from ..pose.cleaning import standardise_pose
 from ..pose.formats import read_pose
-from ..pose.sequence import smoothed, stretched
+from ..pose.sequence import stretch_to
 from ..pose.skeleton import HANDS
+from ..pose.smoothing import gaussian_smooth
 
 HELD_FRAMES = 4
 MOVING_FRAMES = 9
@@ -31,16 +32,16 @@ OFF_CENTRE_PENALTY = 0.02  # prefers the middle of a take, in shoulder widths of
 
 
 def _read_stroke(path: Path) -> np.ndarray:
-    points = standardised(read_pose(path)).points
+    points = standardise_pose(read_pose(path)).points
     stroke = points[STROKES[path.stem]]
-    return stretched(stroke, MOVING_FRAMES)[:, ARM]
+    return stretch_to(stroke, MOVING_FRAMES)[:, ARM]
 
 
 def _read_stillest_frame(path: Path) -> np.ndarray:
-    pose = trim_sign(standardised(read_pose(path)))
+    pose = trim_sign(standardise_pose(read_pose(path)))
     pose = pose[pose.found(HANDS[1])]
     off_centre = np.linspace(-1, 1, len(pose)) ** 2
-    movement = smoothed(hand_movement(pose.points)[:, 1], 1.5)
+    movement = gaussian_smooth(hand_movement(pose.points)[:, 1], 1.5)
     stillest = (movement + OFF_CENTRE_PENALTY * off_centre).argmin()
     return pose.points[stillest, ARM]
 

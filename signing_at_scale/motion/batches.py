@@ -24,7 +24,7 @@ from .pairs import Pair, pair_mask
 from .supervision import Example, real_durations, real_example, retimed_example
 from .tokens import hide_glosses
 from ..nn.recipe import Batch
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 
 # %% ../../nbs/api/06_motion/36_batches.ipynb #3dec2809
 WINDOW_FRAMES = 1500  # of a sentence at most, as the cost of attention grows with their square
@@ -105,7 +105,7 @@ class PairBatches:
         for pair in pairs:
             for speed in SPEEDS:
                 frames = max(1, round(len(pair.take.points) / speed))
-                take = stretched(pair.take.points, frames)
+                take = stretch_to(pair.take.points, frames)
                 self._add(take, pair_mask(take, pair.real), pair.take.continuous)
                 weights.append(CONTINUOUS_WEIGHT if pair.take.continuous else ISOLATED_WEIGHT)
         if strokes:

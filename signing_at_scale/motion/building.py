@@ -17,13 +17,13 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.files import PathLike
-from ..base.folders import composed, find_file
-from ..base.outputs import exclusive, staged
+from ..base.folders import compose_unicode, find_file
+from ..base.outputs import lock_folder, stage_outputs
 from ..base.progress import progress
 from ..base.storage import checksum
 from ..base.tables import write_table
 from ..data.corpus import Sentence
-from ..data.posed import own_poses
+from ..data.posed import read_corpus_poses
 from signing_at_scale.motion.lexicon import (
     DGS,
     EXTRACTED,
@@ -36,10 +36,10 @@ from signing_at_scale.motion.lexicon import (
 )
 from .naming import NamedSign, named_signs, sign_files
 from .trimming import is_left_handed, sign_span
-from ..pose.cleaning import standardised
+from ..pose.cleaning import standardise_pose
 from ..pose.extraction import extract_all
 from ..pose.formats import read_pose, write_pose
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 from ..pose.skeleton import HANDS, MANUAL
 
 # %% ../../nbs/api/06_motion/09_building.ipynb #64c89bb9
@@ -50,7 +50,7 @@ MIN_TAKES_TO_COMPARE = 3  # of two takes, neither is the odd one out
 
 def _distances_from_median(takes: Sequence[Pose]) -> np.ndarray:
     """How far each take is from the median take, where 1 is the usual distance."""
-    movements = np.stack([stretched(take.points[:, MANUAL, :2], COMPARED_FRAMES) for take in takes])
+    movements = np.stack([stretch_to(take.points[:, MANUAL, :2], COMPARED_FRAMES) for take in takes])
     distances = np.linalg.norm(movements - np.median(movements, axis=0), axis=-1).mean(axis=(1, 2))
     return distances / (np.median(distances) + 1e-6)
 
@@ -70,8 +70,8 @@ def standardise_clips(sentences: Sequence[Sentence]) -> tuple[dict[str, Pose], s
     """The standardised, right-handed pose of each sentence that has one, by name, and the signers who were mirrored."""
     clips = {}
     names_by_signer = defaultdict(list)
-    for sentence, pose in own_poses(sentences):
-        clips[sentence.name] = standardised(pose)
+    for sentence, pose in read_corpus_poses(sentences):
+        clips[sentence.name] = standardise_pose(pose)
         names_by_signer[sentence.signer].append(sentence.name)
     left_handed = set()
     for signer, names in names_by_signer.items():
@@ -141,7 +141,7 @@ class _Take:
 
 
 def _trim_take(source: Path, sign: NamedSign, pose_file: Path) -> _Take:
-    pose = standardised(read_pose(pose_file))
+    pose = standardise_pose(read_pose(pose_file))
     span = sign_span(pose.points)
     check_sign_length(span.stop - span.start, source / sign.path)
     frames = np.arange(span.start, span.stop)  # unlike a slice, these copy, and the rest of the pose is freed
@@ -155,7 +155,7 @@ INDEX_COLUMNS = (
 
 def _stored_path(sign: NamedSign, taken: set[str]) -> str:
     """Where a take is stored in the lexicon. The path is added to `taken`."""
-    stem = composed(sign.path.with_suffix("").as_posix()).replace("\\", "_")
+    stem = compose_unicode(sign.path.with_suffix("").as_posix()).replace("\\", "_")
     path = f"poses/{stem}.pose"
     copies = 1
     while path.lower() in taken:
@@ -234,9 +234,9 @@ def build_lexicon(
     signs = named_signs(source, reworded)
     if not signs:
         raise InputError(f"{source} holds no videos or .pose files.")
-    with exclusive(target):
+    with lock_folder(target):
         _check_target(target)
-        with staged(target, ["poses", "index.csv"]) as unfinished:
+        with stage_outputs(target, ["poses", "index.csv"]) as unfinished:
             pose_files = _pose_files(source, signs, target / EXTRACTED, workers)
             takes = [_trim_take(source, sign, file) for sign, file in zip(progress(signs, "trimming"), pose_files)]
             if mirror is None:

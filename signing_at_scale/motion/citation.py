@@ -15,7 +15,8 @@ from ..data.corpus import Sentence
 from .pairs import MIN_REAL_FRAMES
 from .transitions import trim_edges
 from ..pose.body import reference_body
-from ..pose.sequence import Pose, smoothed, stretched
+from ..pose.sequence import Pose, stretch_to
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/06_motion/37_citation.ipynb #b735a568
 def real_strokes(
@@ -58,7 +59,7 @@ def _towards_rest(frame: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def citation_form(stroke: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The points of a semi-synthetic dictionary take, and for each frame the probability of keeping it."""
-    slow = stretched(stroke, round(len(stroke) * rng.uniform(*SLOWDOWN)))
+    slow = stretch_to(stroke, round(len(stroke) * rng.uniform(*SLOWDOWN)))
     first = slow[0]
     last = slow[-1]
 
@@ -75,4 +76,4 @@ def citation_form(stroke: np.ndarray, rng: np.random.Generator) -> tuple[np.ndar
     keep = np.zeros(len(points), np.float32)
     start = len(rise) + len(wait)
     keep[start : start + len(slow)] = len(stroke) / len(slow)
-    return smoothed(points, SMOOTHING_FRAMES).astype(np.float32) + tremor, keep
+    return gaussian_smooth(points, SMOOTHING_FRAMES).astype(np.float32) + tremor, keep

@@ -16,7 +16,7 @@ import simplemma
 
 from ..base.errors import InputError
 from ..base.notation import Gloss
-from ..base.spelling import NUMBERS, ORDINALS, VALUES, fold, is_negation, split_prefix
+from ..base.spelling import NUMBER_VALUES, NUMBERS, ORDINALS, fold, is_negation, split_prefix
 from ..base.storage import checksum
 from ..base.words import word_table
 from .fingerspelling import ALPHABET, can_spell, spell
@@ -261,7 +261,7 @@ class Dictionary:
         parts = number_parts(gloss)
         if parts == [gloss]:
             return []
-        if gloss in VALUES and not all(self.takes(part) for part in parts):
+        if gloss in NUMBER_VALUES and not all(self.takes(part) for part in parts):
             return []
         if gloss in ORDINALS.values():
             return [self._choose_take(parts[0], stands_in_for=gloss)]

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .dictionary import Sign
-from ..pose.cleaning import filled, resampled
+from ..pose.cleaning import fill_gaps, resample_pose
 from ..pose.sequence import Pose
 
 # %% ../../nbs/chapters/03_dictionary.ipynb #aad8216b
@@ -44,8 +44,8 @@ def normalise_points(pose: Pose) -> np.ndarray:
     """The points of any pose in shoulder widths from the neck, with no joint missing, at 25 frames a second."""
     pose = pose.normalised()
     if not pose.confidence.all():
-        pose = filled(pose)
-    return resampled(pose).points
+        pose = fill_gaps(pose)
+    return resample_pose(pose).points
 
 
 def interpolate(signs: Sequence[Pose], gap: int = DEFAULT_GAP) -> Pose:

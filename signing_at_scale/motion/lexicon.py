@@ -18,7 +18,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.files import PathLike, asset, inside
-from ..base.folders import composed, find_file
+from ..base.folders import compose_unicode, find_file
 from ..base.media import VIDEO_SUFFIXES
 from ..base.outputs import UNFINISHED
 from ..base.spelling import NUMBERS, fold
@@ -27,8 +27,8 @@ from ..base.tables import Row, read_table
 from ..base.words import word_table
 from .naming import named_signs, split_words
 from .trimming import trim_sign
-from ..pose.cleaning import standardised
-from ..pose.compression import expand, squeeze
+from ..pose.cleaning import standardise_pose
+from ..pose.compression import compress_pose, decompress_pose
 from ..pose.extraction import extract
 from ..pose.formats import read_pose
 from ..pose.orientation import turn_upright
@@ -110,7 +110,7 @@ def read_sign(path: Path, start: int = 0, end: int = 0, segment: tuple[int, int]
         start, end = segment
     first = max(0, round(start / FRAME_MS))
     stop = math.ceil(end / FRAME_MS) if end > 0 else None
-    pose = standardised(recorded)[first:stop]
+    pose = standardise_pose(recorded)[first:stop]
     if len(pose) and not is_marked:
         pose = trim_sign(pose)
     check_sign_length(len(pose), path)
@@ -175,7 +175,7 @@ def _read_folder(folder: Path) -> list[Entry]:
         raise InputError(f"{folder} is an unfinished lexicon: it has no index.csv. Run `lexicon build` again.")
     entries = []
     for sign in named_signs(folder):
-        source = composed(sign.path.as_posix())
+        source = compose_unicode(sign.path.as_posix())
         entries.append(Entry(sign.gloss, sign.words, UNDETERMINED, source, partial(read_sign, folder / sign.path)))
     return entries
 
@@ -185,11 +185,11 @@ _NO_PICTURE = (1, 1)  # a pose in pixels needs the size of a picture, but nothin
 
 
 def _pack_pose(pose: Pose) -> np.ndarray:
-    return squeeze(pose.placed((0, 0), PACKED_SHOULDER_WIDTH, _NO_PICTURE))
+    return compress_pose(pose.placed((0, 0), PACKED_SHOULDER_WIDTH, _NO_PICTURE))
 
 
 def _unpack_pose(packed: np.ndarray) -> Pose:
-    pose = expand(packed, FPS, _NO_PICTURE)
+    pose = decompress_pose(packed, FPS, _NO_PICTURE)
     return Pose(pose.points / PACKED_SHOULDER_WIDTH, pose.confidence)
 
 

@@ -12,8 +12,9 @@ from itertools import cycle
 
 import numpy as np
 
-from ..pose.sequence import FPS, eased
+from ..pose.sequence import FPS
 from ..pose.skeleton import CONTOURS, FACE
+from ..pose.smoothing import smoothstep
 
 # %% ../../nbs/api/06_motion/29_liveliness.ipynb #3c272484
 SWAY_ANGLES = np.radians([2.0, 2.0, 1.0])  # nod, turn and tilt
@@ -25,7 +26,7 @@ _CROSS_PRODUCTS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 9)  # of ea
 def fade_in_and_out(frames: int, fade_frames: int) -> np.ndarray:
     """Rises from 0 to 1 over the first `fade_frames` of `frames`, and falls over the last."""
     from_edge = np.minimum(np.arange(1, frames + 1), np.arange(frames, 0, -1))
-    return eased(from_edge / fade_frames)
+    return smoothstep(from_edge / fade_frames)
 
 
 def sway_head(points: np.ndarray) -> None:

@@ -21,14 +21,14 @@ from ..base.files import PathLike, data_folder
 from ..base.progress import progress
 from ..base.tables import read_table
 from ..data.corpus import Sentence, read_corpus
-from ..data.posed import own_poses
+from ..data.posed import read_corpus_poses
 from ..metrics.dtw import dtw_path
 from .lips import EXPRESSIVE, expressiveness, extract_lips, mouth_opening, mouth_widening
 from .mouthing import SHAPES, MouthShapes, shape_shares
 from .visemes import REST, visemes
-from ..pose.cleaning import standardised
+from ..pose.cleaning import standardise_pose
 from ..pose.formats import read_pose
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 
 # %% ../../nbs/api/06_motion/28_mouth_fitting.ipynb #9fe80c5e
 SHUT_PERCENTILE = 20  # of a clip's openings
@@ -74,7 +74,7 @@ def _read_isolated(name: str) -> Iterator[Mouthing]:
     for row in progress(read_table(folder / "words.csv", ["name", "word"]), "reading mouths"):
         if re.search("[/.]", row["word"]):  # several words, or an abbreviation: we cannot know what was said
             continue
-        pose = standardised(read_pose(folder / "poses" / f"{row['name']}.pose"))
+        pose = standardise_pose(read_pose(folder / "poses" / f"{row['name']}.pose"))
         yield Mouthing(row["word"], spoken_frames(_extract_speaking_lips(pose)), name)
 
 # %% ../../nbs/api/06_motion/28_mouth_fitting.ipynb #8fd28f89
@@ -86,13 +86,13 @@ DICTIONARY_FRAMES = (24, 48)  # the shortest and the longest that a word may be 
 
 
 def _cut_from_sentences(sentences: Sequence[Sentence]) -> Iterator[Mouthing]:
-    for sentence, pose in own_poses([sentence for sentence in sentences if sentence.timings]):
-        lips = _extract_speaking_lips(standardised(pose))
+    for sentence, pose in read_corpus_poses([sentence for sentence in sentences if sentence.timings]):
+        lips = _extract_speaking_lips(standardise_pose(pose))
         for timing in sentence.timings:
             cut = lips[MOUTH_LAG_FRAMES:][sentence.span(timing, timing)]
             if len(cut) >= MIN_GLOSS_FRAMES:
                 frames = int(np.clip(SLOWING * len(cut), *DICTIONARY_FRAMES))
-                yield Mouthing(timing.gloss, stretched(cut, frames), SENTENCE_SOURCE)
+                yield Mouthing(timing.gloss, stretch_to(cut, frames), SENTENCE_SOURCE)
 
 
 def real_mouthings() -> list[Mouthing]:

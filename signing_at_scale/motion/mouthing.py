@@ -26,7 +26,8 @@ from signing_at_scale.motion.lips import (
     replace_lips,
 )
 from .visemes import REST, VISEMES, VOWELS, visemes
-from ..pose.sequence import smoothed, stretched
+from ..pose.sequence import stretch_to
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/06_motion/27_mouthing.ipynb #3080638a
 ROUNDED = "rounded"
@@ -76,7 +77,7 @@ def shape_shares(word: str, frames: int) -> np.ndarray:
     sample_times = (np.arange(samples) + 0.5) / samples * ends[-1]
     sampled = shares_of_sounds[np.searchsorted(ends, sample_times)]
     shares = sampled.reshape(frames, _SAMPLES_PER_FRAME, -1).mean(axis=1)
-    return smoothed(shares, SMOOTHING_FRAMES)
+    return gaussian_smooth(shares, SMOOTHING_FRAMES)
 
 # %% ../../nbs/api/06_motion/27_mouthing.ipynb #8e2236be
 @dataclass(frozen=True, eq=False)
@@ -153,7 +154,7 @@ def _keep_or_borrow_lips(take: Entry, others: Iterable[Entry]) -> tuple[np.ndarr
         return take.points, OWN
     for other in others:
         if other.language == take.language and other.has_face:
-            borrowed = stretched(extract_lips(other.points), len(take.points))
+            borrowed = stretch_to(extract_lips(other.points), len(take.points))
             return replace_lips(take.points, borrowed), BORROWED
     return take.points, OWN
 
@@ -171,7 +172,7 @@ def add_mouthing(take: Entry, word: str, others: Iterable[Entry] = ()) -> tuple[
         real = _real_lips(other, word)
         if real is None:
             continue
-        borrowed = stretched(real, len(made))
+        borrowed = stretch_to(real, len(made))
         if lip_correlation(borrowed, made) >= MIN_LIP_CORRELATION:
             return replace_lips(take.points, borrowed), BORROWED
     return replace_lips(take.points, made), MADE

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base.errors import InputError
-from ..base.folders import composed, find_file, visible_files
+from ..base.folders import compose_unicode, find_file, visible_files
 from ..base.media import VIDEO_SUFFIXES
 from ..base.spelling import fold
 from ..base.tables import Row, read_table
@@ -28,7 +28,7 @@ def _is_pose(path: Path) -> bool:
 def _take_name(relative: Path) -> tuple[str, ...]:
     """The folders and the stem that a video and its pose have in common."""
     folders = [name for name in relative.parent.parts if name.lower() not in ("poses", "videos")]
-    return tuple(map(composed, [*folders, relative.stem]))
+    return tuple(map(compose_unicode, [*folders, relative.stem]))
 
 
 def sign_files(folder: Path) -> list[Path]:
@@ -56,7 +56,7 @@ _SPELLINGS: tuple[Spelling, ...] = (str, str.lower, _simplify_numbers)  # the st
 def _possible_names(path: Path) -> list[str]:
     """The ways to name a file: `001`, `a/001`, and so on up to its whole path."""
     parts = [*path.parent.parts, path.stem]
-    return [composed("/".join(parts[start:])) for start in range(len(parts))]
+    return [compose_unicode("/".join(parts[start:])) for start in range(len(parts))]
 
 
 class FileNames:

@@ -14,11 +14,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.spelling import NUMBERS, ORDINALS, VALUES, number_signs
+from ..base.spelling import NUMBER_VALUES, NUMBERS, ORDINALS, number_signs
 from .fingerspelling import spell
 from .lexicon import Entry
 from ..pose.body import reference_body
-from ..pose.sequence import stretched
+from ..pose.sequence import stretch_to
 from ..pose.skeleton import ELBOWS, HANDS, KNUCKLE, WRISTS
 
 # %% ../../nbs/api/06_motion/21_numbers.ipynb #0c63e688
@@ -47,7 +47,7 @@ def number_parts(gloss: str) -> list[str]:
         if len(gloss) > MAX_DIGITS or gloss.startswith("0"):
             return [NUMBERS[int(digit)] for digit in gloss]
         return signs_of_number(int(gloss))
-    value = VALUES.get(gloss)
+    value = NUMBER_VALUES.get(gloss)
     if value is None:
         return number_signs(gloss)
     if gloss in ORDINALS.values():
@@ -107,7 +107,7 @@ def rotate_hands(hands: np.ndarray, axes: np.ndarray) -> np.ndarray:
 def replace_handshape(points: np.ndarray, donor: np.ndarray) -> np.ndarray:
     """`points` with the right handshape of `donor`, turned frame by frame to lie as their own palm does."""
     result = points.copy()
-    shapes = stretched(donor[:, HANDS[1]], len(points))
+    shapes = stretch_to(donor[:, HANDS[1]], len(points))
     hands = points[:, HANDS[1]]
     wrists = hands[:, :1]
     result[:, HANDS[1]] = wrists + rotate_hands(shapes, measure_hand_axes(hands))
@@ -162,7 +162,7 @@ def compose_number(value: int, recorded: RecordedNumbers) -> np.ndarray:
         points = _compose_tens(value // 10, recorded)
     else:
         points = _compose_hundreds(value // 100, recorded)
-    return stretched(points, COMPOSED_FRAMES)
+    return stretch_to(points, COMPOSED_FRAMES)
 
 # %% ../../nbs/api/06_motion/21_numbers.ipynb #4fbbc643
 HELD_STILL = frozenset(NUMBERS[value] for value in (*range(11), *range(20, 100, 10)))

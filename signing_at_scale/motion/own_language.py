@@ -13,8 +13,8 @@ from .dictionary import Dictionary, Sign
 from .fingerspelling import LETTER_FIRMNESS, MAX_LETTERS, TRANSITION_FRAMES, blend_letters
 from .interpolation import interpolate_stack
 from .lexicon import Entry, Lexicon
-from .transitions import core_of
-from ..pose.sequence import stretched
+from .transitions import trim_edges
+from ..pose.sequence import stretch_to
 
 # %% ../../nbs/api/06_motion/39_own_language.ipynb #5d7d1c59
 LETTER_FRAMES = 6
@@ -46,7 +46,7 @@ class OwnDictionary(Dictionary):
         if not self._can_spell(letters):
             return []
         takes = [self._choose_take(letter) for letter in letters]
-        shortened = [stretched(core_of(take.points), LETTER_FRAMES) for take in takes]
+        shortened = [stretch_to(trim_edges(take.points), LETTER_FRAMES) for take in takes]
         points = interpolate_stack(shortened, TRANSITION_FRAMES)
         points = blend_letters(points, [LETTER_FRAMES] * len(takes), edge_firmness=LETTER_FIRMNESS)
         return [Sign(word, points, takes[0].lexicon, takes[0].language, spelled=True)]

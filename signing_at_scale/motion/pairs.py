@@ -21,7 +21,7 @@ from .dictionary import Dictionary
 from .lexicon import Entry
 from .supervision import usable_takes
 from .transitions import KNUCKLES, trim_edges
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 from ..pose.skeleton import HANDS
 
 # %% ../../nbs/api/06_motion/19_pairs.ipynb #d142e146
@@ -108,7 +108,7 @@ MAX_KEPT_SHARE = 0.6  # of a take's frames, so that there is always a choice to 
 def open_ended_mask(take: np.ndarray, real: np.ndarray) -> np.ndarray:
     """(Q,): which of the (Q, D) frames of a take show the (T, D) `real` frames best."""
     kept = min(len(real), int(MAX_KEPT_SHARE * len(take)))
-    real = stretched(real, max(1, kept))
+    real = stretch_to(real, max(1, kept))
     costs = cdist(real - np.median(real, axis=0), take - np.median(take, axis=0))
     frames = np.arange(len(take))
     steps = np.subtract.outer(frames, frames)  # to the frame of the row from the frame of the column

@@ -22,8 +22,9 @@ from .lexicon import DGS, Entry, Lexicon, bundled_lexicon
 from .meanings import BY_RULE
 from .numbers import COMPOSED_NUMBERS, compose_number, hand_axes, held_frame, rotate_hands
 from ..pose.body import reference_body
-from ..pose.sequence import Pose, at_times, eased
+from ..pose.sequence import Pose, sample_at
 from ..pose.skeleton import ELBOWS, FACE, HANDS, WRISTS
+from ..pose.smoothing import smoothstep
 
 # %% ../../nbs/api/06_motion/22_pointing.ipynb #46b792d1
 Vector = tuple[float, float, float]
@@ -95,11 +96,11 @@ def move_hand_through(shape: np.ndarray, places: tuple[Place, ...]) -> np.ndarra
     """(frames, 178, 3) points in which the right hand takes `shape` through `places`, on a body at rest."""
     moves = len(places) - 1
     moving_frames = moves * FRAMES_PER_MOVE
-    progress = eased(np.arange(moving_frames + HOLD_FRAMES) / moving_frames)
+    progress = smoothstep(np.arange(moving_frames + HOLD_FRAMES) / moving_frames)
     times = moves * progress  # 0 at the first place, 1 at the second, and so on
-    wrists = at_times(np.array([place.wrist for place in places], float), times)
-    fingers = at_times(np.array([place.fingers for place in places], float), times)
-    palms = at_times(np.array([place.palm for place in places], float), times)
+    wrists = sample_at(np.array([place.wrist for place in places], float), times)
+    fingers = sample_at(np.array([place.fingers for place in places], float), times)
+    palms = sample_at(np.array([place.palm for place in places], float), times)
     points = reference_body().points[None].repeat(len(times), axis=0)
     points[:, HANDS[1]] = rotate_hands(shape, hand_axes(fingers, palms))
     points[:, HANDS[1], :2] += wrists[:, None]

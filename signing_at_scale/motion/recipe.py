@@ -22,7 +22,7 @@ from ..base.spelling import fold
 from ..base.storage import checksum
 from ..data.corpus import Sentence
 from .batches import PairBatches, SentenceBatches, TimingBatches
-from .building import standard_clips
+from .building import standardise_clips
 from .citation import real_strokes
 from .dictionary import Dictionary
 from .fsnet import FSNet, FSNetConfig, selection_loss
@@ -212,7 +212,7 @@ def train_fsnet(
     earlier_settings = _earlier_settings(Path(folder), config, schedule)
     config = earlier_settings.get("configuration", config)
 
-    clips, _ = standard_clips(sentences)
+    clips, _ = standardise_clips(sentences)
     model_config = replace(config.model, transitions=fit_transitions(sentences, clips))
     torch.manual_seed(schedule.seed)
     model = FSNet(_vocabulary(sentences, withheld), model_config)

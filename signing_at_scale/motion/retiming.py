@@ -16,7 +16,7 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.progress import progress
 from ..data.corpus import Sentence
-from ..data.posed import own_poses
+from ..data.posed import read_corpus_poses
 from .blending import blend
 from .dictionary import Dictionary, Sign
 from .durations import USUAL_FRAMES
@@ -24,7 +24,7 @@ from .fsnet import FSNet
 from .interpolation import Interpolated
 from .producer import join
 from .supervision import MAX_TAKES, real_durations
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 
 # %% ../../nbs/api/06_motion/12_retiming.ipynb #de7f76cc
 GAP = 2  # frames between two retimed signs
@@ -79,7 +79,7 @@ class Retimer:
             signs = self._draw_signs(gloss, rng)
             for sign in signs:
                 frames = max(MIN_RETIMED_FRAMES, duration // len(signs) - GAP)
-                points = sign.points if sign.spelled else stretched(sign.points, frames)
+                points = sign.points if sign.spelled else stretch_to(sign.points, frames)
                 retimed.append(Sign(gloss, points, "", ""))
         sequence = Interpolated(retimed or [Sign.stand_in("")], GAP)
         return Pose.certain(blend(sequence.frames(), _blend_weights(sequence)))
@@ -94,7 +94,7 @@ def has_real_poses(sentences: Sequence[Sentence]) -> bool:
 def reference_poses(sentences: Sequence[Sentence], retimer: Retimer | None) -> Iterator[tuple[Sentence, Pose]]:
     """Each sentence with its retimed pose. Without a retimer, each sentence that has a real pose, with that."""
     if retimer is None:
-        return own_poses(sentences)
+        return read_corpus_poses(sentences)
     return ((sentence, retimer(sentence)) for sentence in progress(sentences, "retiming"))
 
 

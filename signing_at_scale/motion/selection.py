@@ -14,9 +14,9 @@ import numpy as np
 
 from .blending import blend
 from .interpolation import Interpolated
-from .lips import lips_of, with_lips
+from .lips import extract_lips, replace_lips
 from .transitions import TransitionModel, hand_travel
-from ..pose.sequence import at_times
+from ..pose.sequence import sample_at
 
 # %% ../../nbs/api/06_motion/24_selection.ipynb #40120fb1
 @dataclass(frozen=True, eq=False)
@@ -156,8 +156,8 @@ def _lip_times(sequence: Interpolated, counts: np.ndarray) -> np.ndarray:
 def take_frames(sequence: Interpolated, selection: Selection) -> np.ndarray:
     """The (T, 178, 3) points that a selection takes from a sequence."""
     frames = sequence.frames()
-    points = at_times(frames, selection.times)
+    points = sample_at(frames, selection.times)
     if selection.blend_weights is None:
         return points
-    lips = lips_of(at_times(frames, _lip_times(sequence, selection.counts)))
-    return with_lips(blend(points, selection.blend_weights), lips)
+    lips = extract_lips(sample_at(frames, _lip_times(sequence, selection.counts)))
+    return replace_lips(blend(points, selection.blend_weights), lips)

@@ -19,7 +19,7 @@ from .dictionary import Dictionary, Sign
 from .fsnet import FSNetConfig
 from .interpolation import Interpolated
 from .lexicon import Entry
-from ..pose.sequence import FPS, Pose, stretched
+from ..pose.sequence import FPS, Pose, stretch_to
 
 # %% ../../nbs/api/06_motion/10_supervision.ipynb #767fd8e5
 MAX_TAKES = 4  # of one gloss
@@ -96,7 +96,7 @@ def _even_mask(frames: int, kept: int) -> np.ndarray:
 def _retimed_mask(take: Entry, target_take: Entry, before: int, after: int, duration: int) -> np.ndarray:
     """Which frames to keep of a take, and of the transition frames `before` and `after` it."""
     source = np.pad(manual_features(take.points), ((before, after), (0, 0)), "edge")
-    target = stretched(manual_features(target_take.points), duration)
+    target = stretch_to(manual_features(target_take.points), duration)
     # Two signers hold their hands in different places, so only the movements around the means are compared.
     return keep_mask(source - source.mean(axis=0), target - target.mean(axis=0))
 

@@ -24,7 +24,7 @@ from .lexicon import UNDETERMINED
 from .movement import movement_batch, movement_features
 from .selection import Selection, sample_times, select_with_transitions
 from .tokens import UNKNOWN
-from ..pose.cleaning import standardised
+from ..pose.cleaning import standardise_pose
 from ..pose.sequence import FPS, Pose
 
 # %% ../../nbs/api/06_motion/18_timing.ipynb #1cf73fc8
@@ -162,7 +162,7 @@ def _standard_points(gloss: str, pose: Pose) -> np.ndarray:
         raise InputError(f"The sign for {gloss} has no frames, or holds NaN or infinity.")
     if pose.size is None and pose.fps == FPS:
         return pose.points
-    return standardised(pose).points
+    return standardise_pose(pose).points
 
 
 def signs_from_poses(glosses: Sequence[str], poses: Sequence[Pose], continuous: Collection[str] = ()) -> list[Sign]:

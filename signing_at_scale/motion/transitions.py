@@ -14,8 +14,9 @@ from itertools import pairwise
 import numpy as np
 
 from ..data.corpus import Sentence
-from ..pose.sequence import Pose, smoothed
+from ..pose.sequence import Pose
 from ..pose.skeleton import HANDS, KNUCKLE
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/06_motion/17_transitions.ipynb #a563ddd8
 KNUCKLES = [hand.start + KNUCKLE for hand in HANDS]  # stand for the positions of the hands
@@ -66,7 +67,7 @@ def _fast_run_near(boundary: int, speeds: np.ndarray) -> tuple[int, int]:
 
 def measure_transitions(sentence: Sentence, pose: Pose) -> Iterator[tuple[float, int]]:
     """The distance and the number of frames of each transition in a sentence's standardised pose."""
-    speeds = smoothed(hand_travel(pose.points[1:], pose.points[:-1]), SPEED_SMOOTHING)
+    speeds = gaussian_smooth(hand_travel(pose.points[1:], pose.points[:-1]), SPEED_SMOOTHING)
     for before, after in pairwise(sentence.timings):
         boundary = sentence.span(after, after).start
         if before.stop != after.start or not SEARCH_FRAMES <= boundary < len(speeds):

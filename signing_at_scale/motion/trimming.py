@@ -12,8 +12,9 @@ __all__ = ['LIFTED_HEIGHT', 'MAX_PAUSE_FRAMES', 'WELL_UP_SHARE', 'LEVEL_PERCENTI
 import numpy as np
 
 from ..pose.body import reference_body
-from ..pose.sequence import Pose, smoothed
+from ..pose.sequence import Pose
 from ..pose.skeleton import HANDS, KNUCKLE
+from ..pose.smoothing import gaussian_smooth
 
 # %% ../../nbs/api/06_motion/01_trimming.ipynb #d72d5201
 def hand_heights(points: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ MIN_HELD_SIGN_FRAMES = 20  # cutting a hold never leaves a shorter sign
 
 def _shorten_final_hold(points: np.ndarray, first: int, last: int) -> int:
     """The last frame of the sign from `first` to `last`, once a long hold at its end is cut."""
-    speed = smoothed(hand_movement(points).max(axis=1), 1)
+    speed = gaussian_smooth(hand_movement(points).max(axis=1), 1)
     before_sinking = max(first, last - SINKING_FRAMES)
     moving = first + np.flatnonzero(speed[first:before_sinking] > MOVING_SPEED)
     if not len(moving) or last - moving[-1] <= MAX_HOLD_FRAMES:
@@ -74,7 +75,7 @@ MIN_HEIGHT_TO_TRIM = 0.15
 
 def sign_span(points: np.ndarray) -> slice:
     """The frames of standardised points that hold the sign itself. A very short or low clip stays whole."""
-    height = smoothed(hand_heights(points).max(axis=1), 1)
+    height = gaussian_smooth(hand_heights(points).max(axis=1), 1)
     if len(points) < MIN_FRAMES_TO_TRIM or height.max() < MIN_HEIGHT_TO_TRIM:
         return slice(0, len(points))
     first, last = _frames_at_signing_level(height)

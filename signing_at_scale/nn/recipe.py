@@ -31,6 +31,23 @@ class Recipe(nn.Module):
         settings: Plain values and dataclasses. A stored run resumes only if these are unchanged.
         outputs: Patterns of the names of the files that `review` writes, the model's first.
         replayable: Whether a step can be recorded as a CUDA graph: it runs on the GPU alone, on batches of few shapes.
+
+    Example:
+        >>> class Mean(Recipe):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.model = nn.ParameterList([torch.zeros(1)])
+        ...         self.settings = {}
+        ...
+        ...     def optimizers(self):
+        ...         return {"all": torch.optim.SGD(self.parameters(), lr=0.1)}
+        ...
+        ...     def step(self, batch, update, used):
+        ...         loss = (self.model[0] - batch["values"]).square().mean()
+        ...         update(loss, "all")
+        ...         return {"loss": loss}
+        >>> list(Mean().optimizers())
+        ['all']
     """
 
     model: nn.Module

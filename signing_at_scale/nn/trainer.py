@@ -18,7 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from ..base.devices import fast_precision
-from ..base.machine import processor
+from ..base.machine import describe_processor
 from ..base.storage import checksum
 from .processes import accelerator_for, place
 from .recipe import Batch, Recipe
@@ -30,7 +30,7 @@ def hardware(device: torch.device) -> str:
     """The name of the GPU, or of the processor with its number of threads."""
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return processor(torch.get_num_threads())
+    return describe_processor(torch.get_num_threads())
 
 
 def weights_of(optimizers: Iterable[torch.optim.Optimizer]) -> list[Tensor]:
@@ -41,7 +41,7 @@ def weights_of(optimizers: Iterable[torch.optim.Optimizer]) -> list[Tensor]:
 def _settings(recipe: Recipe, optimizers: dict[str, torch.optim.Optimizer]) -> dict[str, Any]:
     """The recipe's own settings, and those that can be read off any recipe."""
     return recipe.settings | {
-        "recipe": type(recipe).__name__,
+        "recipe": recipe.settings.get("recipe", type(recipe).__name__),
         "list of settings": sorted(recipe.settings),
         "network": checksum([tuple(weight.shape) for weight in recipe.parameters()]),
         "optimiser": [

@@ -130,6 +130,25 @@ def train(recipe: Recipe, batches: BatchMaker, schedule: Schedule, folder: PathL
 
     Returns:
         The trainer. Its `averaged` is the trained model.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> class Three(Recipe):
+        ...     def __init__(self):
+        ...         super().__init__()
+        ...         self.model = torch.nn.ParameterList([torch.zeros(1)])
+        ...         self.settings = {}
+        ...
+        ...     def optimizers(self):
+        ...         return {"all": torch.optim.SGD(self.parameters(), lr=0.2)}
+        ...
+        ...     def step(self, batch, update, used):
+        ...         update((self.model[0] - 3).square().sum(), "all")
+        ...         return {}
+        >>> with TemporaryDirectory() as folder:
+        ...     trainer = train(Three(), lambda number, rng: {}, Schedule(steps=80, warmup=1, device="cpu"), folder)
+        >>> round(trainer.averaged[0].item(), 1)
+        3.0
     """
     trainer = Trainer(recipe, schedule, Path(folder))
     with run_folder(folder, schedule):

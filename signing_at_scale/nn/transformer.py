@@ -81,7 +81,19 @@ class Attention(nn.Module):
 # %% ../../nbs/api/03_nn/01_transformer.ipynb #aff215e8
 @dataclass(frozen=True)
 class TransformerConfig:
-    """The dimensions of a transformer. `hidden` is the inner width of its feed-forward networks."""
+    """The dimensions of a transformer.
+
+    Args:
+        layers: The number of layers.
+        heads: The number of attention heads. It must divide `width`.
+        width: The number of features at each position.
+        hidden: The inner width of the feed-forward networks.
+        dropout: The share of values that are dropped in training.
+
+    Example:
+        >>> TransformerConfig(width=64).heads
+        4
+    """
 
     layers: int = 2
     heads: int = 4
@@ -194,7 +206,7 @@ class TransformerStack(nn.Module):
         Args:
             states: The sequence. With a `cache`, pass one new position at a time.
             padding_mask: (batch, length), False on padding.
-            memory: (batch, memory length, width), for cross-attention.
+            memory: (batch, memory length, width). Only for a stack with `cross`.
             memory_padding_mask: (batch, memory length), False on padding.
             cache: The keys and values of earlier decoding steps. It is updated in place.
         """

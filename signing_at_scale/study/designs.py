@@ -16,12 +16,12 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.spelling import fold
 from ..base.words import word_table
-from ..baselines.painters import paint_video
 from ..baselines.pose import POSE_BASELINES, PoseBaseline
+from ..baselines.video import paint_video
 from ..data.corpus import Sentence
 from ..motion.dictionary import Dictionary
-from ..pipeline import Signed
 from ..pose.features import pose_of
+from ..signed import Signed
 from .answers import SIGNS_ASKED
 from signing_at_scale.study.stimuli import (
     Stimuli,
@@ -33,7 +33,7 @@ from signing_at_scale.study.stimuli import (
     signs_shown,
 )
 from .words import words_for
-from ..video.labels import labelled
+from ..video.labels import add_label
 from ..video.styles import SignGAN
 
 OURS = "ours"
@@ -89,7 +89,7 @@ def coarticulation(sentences: Sequence[Signed], stimuli: Stimuli) -> list[Item]:
 # %% ../../nbs/api/11_study/02_designs.ipynb #d6d37452
 def _paint_with(baseline: SignGAN, signed: Signed, style: str | None, side: int) -> Iterator[np.ndarray]:
     frames = paint_video(baseline, signed.pose, style, side, retarget=True)
-    return labelled(frames, signed.label)
+    return add_label(frames, signed.label)
 
 
 def realism(sentences: Sequence[Signed], stimuli: Stimuli) -> list[Item]:

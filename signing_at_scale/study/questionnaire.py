@@ -18,15 +18,16 @@ from typing import Any
 from ..base.errors import InputError
 from ..base.files import PathLike, asset, read_text
 from ..base.media import write_video
-from ..base.outputs import exclusive, staged, user_files
+from ..base.outputs import lock_folder, stage_outputs, user_files
 from ..base.progress import progress
 from ..base.tables import read_table, write_table
 from ..motion.lexicon import DGS
-from ..pipeline import NOTICE, Signed
 from ..pose.sequence import FPS
+from ..signed import Signed
 from .answers import HIGHEST_MARK, LOWEST_MARK
 from .designs import DESIGNS, Design, Item
 from .stimuli import Stimuli, Video
+from ..video.output import NOTICE
 
 KEY_COLUMNS = ("study", "design", "item", "condition", "question", "answer", "meaning", "text")
 STIMULI_COLUMNS = ("text", "gloss", "source", "lexicon", "language", "label", "notation")
@@ -178,13 +179,13 @@ def make_study(
         raise InputError(f"A study takes 1 to {MAX_ITEMS} sentences, not {len(texts)}.")
     design = DESIGNS[design_name]
     study = _random_name("q")
-    with exclusive(folder) as target:
+    with lock_folder(folder) as target:
         _require_empty(target)
         sentences = [stimuli.sign(text) for text in texts]
         items = design.items(sentences, stimuli)
         if len(items) > MAX_ITEMS:
             raise InputError(f"The study would have {len(items)} screens. The limit is {MAX_ITEMS}.")
-        with staged(target, ["questionnaire", "stimuli.csv", "key.csv"]) as unfinished:
+        with stage_outputs(target, ["questionnaire", "stimuli.csv", "key.csv"]) as unfinished:
             screens, key = _write_screens(design, items, unfinished / "questionnaire")
             content = {
                 "study": study,

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..base.errors import needs_extra
 from ..base.files import PathLike
-from ..base.outputs import exclusive, protect_inputs
+from ..base.outputs import lock_folder, protect_inputs
 from .analysis import save_study
 from .answers import Responses, is_results_table
 
@@ -45,7 +45,7 @@ def _results_name(folder: Path, study: str) -> str:
 # %% ../../nbs/api/11_study/06_report.ipynb #576f7f84
 def save_report(responses: Responses, table: pd.DataFrame, folder: PathLike) -> str:
     """Write a study's results to its folder, and return the name that the files share."""
-    with exclusive(folder) as target:
+    with lock_folder(folder) as target:
         name = _results_name(target, responses.study)
         protect_inputs(_files_named(target, name), [target / "key.csv", *responses.files])
         save_study(

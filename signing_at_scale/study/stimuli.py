@@ -14,10 +14,11 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..baselines.pose import PoseBaseline
-from ..motion.producer import REST_FRAMES, with_rest
-from ..pipeline import Pipeline, Signed
+from ..motion.producer import REST_FRAMES, add_rest
+from ..pipeline import Pipeline
 from ..pose.features import features_of, pose_of
 from ..pose.sequence import Pose
+from ..signed import Signed
 from ..video.styles import SignGAN
 
 # %% ../../nbs/api/11_study/00_stimuli.ipynb #e3e472f6
@@ -92,7 +93,7 @@ def cut_spans(signed: Signed, spans: Iterable[range]) -> list[Pose]:
 # %% ../../nbs/api/11_study/00_stimuli.ipynb #f00db51a
 def between_rests(pieces: Iterable[Pose]) -> Pose:
     """Poses one after another, each with a move from rest before it and a move to rest after it."""
-    moves = [with_rest(piece.points) for piece in pieces]
+    moves = [add_rest(piece.points) for piece in pieces]
     return Pose.certain(np.concatenate(moves))
 
 # %% ../../nbs/api/11_study/00_stimuli.ipynb #e5b2d341

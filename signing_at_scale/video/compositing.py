@@ -14,8 +14,9 @@ import numpy as np
 
 from ..base.errors import InputError
 from ..base.files import PathLike
+from ..pose.chunks import PoseSource, iterate_chunks
 from ..pose.drawing import draw_skeleton
-from ..pose.sequence import Pose, Reel, pieces_of
+from ..pose.sequence import Pose
 from signing_at_scale.video.background import (
     Background,
     cut_out,
@@ -56,10 +57,10 @@ class Compositor:
                 raise InputError("The background cannot be changed: this style was not filmed before a green screen.")
             self.style = replace(self.style, backdrop=None)
 
-    def prepare(self, pose: Reel) -> Iterator[Pose]:
+    def prepare(self, pose: PoseSource) -> Iterator[Pose]:
         """The pose as the video shows it, in pieces that fit in memory."""
         if self.skeleton and not self.retarget:
-            return pieces_of(pose)
+            return iterate_chunks(pose)
         return prepare_pose(pose, self.style, self.side, self.retarget)
 
     def _paint(self, piece: Pose) -> Iterator[np.ndarray]:

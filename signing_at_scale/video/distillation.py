@@ -34,7 +34,7 @@ from ..nn.training import train
 from ..pose.sequence import Pose
 from ..pose.skeleton import FACE, HANDS
 from .generator import Generator
-from .renderer import generator_inputs, prepared
+from .renderer import generator_inputs, prepare_pose
 from .styles import DISTILLED, SignGAN
 from .unet import ResidualBlock, UNet
 
@@ -101,7 +101,7 @@ def record_teacher(teacher: SignGAN, sources: Sequence[Source], count: int, rng:
     for turn in progress(range(count // FRAMES_PER_POSE), "painting examples"):
         pose, filmed_in = sources[int(rng.integers(len(sources)))]
         style = teacher.styles[filmed_in] if filmed_in else styles[turn % len(styles)]
-        pose = next(prepared(pose, style, side, retarget=not filmed_in))
+        pose = next(prepare_pose(pose, style, side, retarget=not filmed_in))
         weights = np.where(is_touching(pose), TOUCHING_WEIGHT, 1)
         inputs = generator_inputs(generator.config, pose, style, side)
         for frame in rng.choice(len(pose), FRAMES_PER_POSE, p=weights / weights.sum()):

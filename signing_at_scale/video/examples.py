@@ -18,10 +18,10 @@ from torch.nn import functional
 from ..base.errors import InputError
 from ..nn.recipe import Batch
 from ..pose.body import Body
-from ..pose.cleaning import whole
+from ..pose.cleaning import fill_gaps_in_pixels
 from ..pose.sequence import Pose
 from ..pose.skeleton import FACE, HANDS, MIRROR
-from .conditioning import condition, hand_speeds, part_centres
+from .conditioning import draw_conditioning, hand_speeds, part_centres
 from .crops import warp
 from .pack import PackedClip
 from .pixels import from_bytes, from_conditioning
@@ -94,7 +94,7 @@ class Examples:
         self.sides = sides
         self.batch = batch
 
-        poses = [whole(clip.pose) for clip in clips]
+        poses = [fill_gaps_in_pixels(clip.pose) for clip in clips]
         self.points = np.concatenate([pose.points / pose.size[0] for pose in poses if pose.size])
         self.hands = np.concatenate([pose.hands_found() for pose in poses])
         self.speeds = np.concatenate([hand_speeds(pose) for pose in poses])
@@ -138,7 +138,9 @@ class Examples:
         hands = np.take_along_axis(self.hands[frames], hand_order, axis=1)
         speeds = np.take_along_axis(self.speeds[frames], hand_order, axis=1)
         arrays = {
-            "pose": np.stack([condition(self.conditioning, *example, side) for example in zip(points, hands, speeds)]),
+            "pose": np.stack(
+                [draw_conditioning(self.conditioning, *example, side) for example in zip(points, hands, speeds)]
+            ),
             "frames": np.array([(frame, self.style_frame(frame, rng)) for frame in frames]),
             "maps": np.stack([_invert(transform) for transform in transforms]).astype(np.float32),
             "centres": part_centres(points),

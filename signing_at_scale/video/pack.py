@@ -22,7 +22,7 @@ from ..base.files import PathLike
 from ..base.progress import progress
 from ..base.storage import restore, store
 from ..nn.checkpoint import dequantise, quantise
-from ..pose.compression import expand, squeeze
+from ..pose.compression import compress_pose, decompress_pose
 from ..pose.sequence import Pose
 from .hands import Graph
 
@@ -80,7 +80,7 @@ class Pack:
         arrays |= {f"hand/{name}": weight for name, weight in self.hand_weights.items()}
         for number, clip in enumerate(self.clips):
             arrays[f"video/{number}"] = clip.video
-            arrays[f"pose/{number}"] = squeeze(clip.pose)
+            arrays[f"pose/{number}"] = compress_pose(clip.pose)
         clips = [[clip.pose.fps, clip.style, clip.recording, clip.held_out] for clip in self.clips]
         store(path, "training pack", {"side": self.side, "clips": clips, "hand_steps": self.hand_steps}, arrays)
 
@@ -91,7 +91,7 @@ class Pack:
         side = info["side"]
         clips = []
         for number, (fps, style, recording, held_out) in enumerate(info["clips"]):
-            pose = expand(arrays[f"pose/{number}"], fps, (side, side))
+            pose = decompress_pose(arrays[f"pose/{number}"], fps, (side, side))
             clips.append(PackedClip(arrays[f"video/{number}"], pose, style, recording, held_out))
         vgg = dequantise(_with_prefix(arrays, "vgg/"))
         return cls(clips, side, vgg, info["hand_steps"], _with_prefix(arrays, "hand/"))

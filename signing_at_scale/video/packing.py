@@ -29,9 +29,9 @@ from ..pose.extraction import extract_all
 from ..pose.formats import read_pose
 from ..pose.sequence import FPS, Pose
 from .conditioning import SHOULDER_WIDTHS_ACROSS
-from .hands import convert
-from .losses import vgg_weights
+from .hands import read_landmark_model
 from .pack import Pack, PackedClip
+from .perceptual import vgg_weights
 
 # %% ../../nbs/api/07_video/08_packing.ipynb #67518589
 SIDE = 512  # pixels
@@ -165,7 +165,7 @@ def make_pack(clips: Sequence[SignerClip], path: PathLike, megabytes: float | No
         path: The file to write. Poses that have to be extracted go into `poses/` beside it.
         megabytes: The largest size of the file, or None for no limit.
     """
-    hand_steps, hand_weights = convert()
+    hand_steps, hand_weights = read_landmark_model()
     vgg = vgg_weights()
     poses = load_poses(clips, Path(path).parent / "poses")
     packed = _pack_clips(clips, poses, megabytes)

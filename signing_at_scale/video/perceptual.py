@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ..base.errors import InputError, needs_extra
-from ..base.pretrained import pretrained
+from ..base.pretrained import download_weights
 from .losses import feature_distance
 
 FIRST_THREE_STAGES = (64, 64, "M", 128, 128, "M", 256, 256, 256)  # channels of a convolution, or a max-pool
@@ -26,7 +26,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 def vgg_weights() -> dict[str, np.ndarray]:
     """The weights of VGG16's first four stages, trained on ImageNet."""
     weights = {}
-    for name, weight in pretrained("timm/vgg16.tv_in1k").items():
+    for name, weight in download_weights("timm/vgg16.tv_in1k").items():
         part, _, layer_name = name.partition(".")
         if part == "features" and int(layer_name.partition(".")[0]) <= max(DEEP_COMPARED_LAYERS):
             weights[layer_name] = weight

@@ -21,7 +21,7 @@ from ..nn.recipe import Batch
 from ..pose.body import reference_body
 from ..pose.sequence import Pose
 from ..pose.skeleton import KNUCKLE
-from .conditioning import condition, part_centres
+from .conditioning import draw_conditioning, part_centres
 from .crops import cut, square_pixels
 from .examples import Examples, load_pictures
 from .generator import Generator
@@ -40,7 +40,7 @@ def paint_at_rest(generator: Generator, style: Style) -> Style:
     device = next(generator.parameters()).device
     at_rest = Pose.certain(reference_body().points[None])
     points = style.fit(at_rest, side).points[0]
-    drawn = condition(generator.config.conditioning, points, np.ones(2, bool), np.zeros(2), side)
+    drawn = draw_conditioning(generator.config.conditioning, points, np.ones(2, bool), np.zeros(2), side)
     pose = from_conditioning(torch.tensor(drawn[None], device=device))
     image = from_bytes(torch.tensor(style.image_at(side)[None], device=device))
     centres = torch.tensor(part_centres(points)[None], device=device)

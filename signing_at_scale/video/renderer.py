@@ -25,15 +25,17 @@ from torch.nn import functional
 from ..base.devices import choose_device, has_fast_bfloat16, has_fast_int8
 from ..base.errors import InputError
 from ..base.files import PathLike, asset
-from ..pose.cleaning import frames_at, resampled, settled, whole
-from ..pose.drawing import in_square
-from ..pose.sequence import FPS, Pose, Reel, at_times
+from ..pose.chunks import PoseSource
+from ..pose.cleaning import fill_gaps_in_pixels, resample_pose, resampled_length, rest_lowered_arms
+from ..pose.drawing import fit_in_square
+from ..pose.sequence import FPS, Pose, sample_at
 from ..pose.skeleton import JOINTS, SHOULDERS
 from .background import cut_out, on_background, read_colour, upper_corners
 from .conditioning import draw_conditioning, hand_speeds, part_centres
-from .generator import Generator, GeneratorConfig, from_bytes, from_conditioning, to_bytes
-from .quantisation import denoised, quantise
-from .resting import for_one_video
+from .generator import Generator, GeneratorConfig
+from .pixels import from_bytes, from_conditioning, to_bytes
+from .quantisation import denoise, quantise_convolutions
+from .resting import specialise_for_video
 from .styles import SignGAN, Style
 from .threads import in_parallel
 from .windows import use_windows
@@ -43,7 +45,7 @@ WINDOW_FRAMES = 750
 WINDOW_TO_OVERLAP = 15  # the ratio of their lengths
 
 
-def _frames_with_person(pose: Reel, start: int, stop: int) -> Pose:
+def _frames_with_person(pose: PoseSource, start: int, stop: int) -> Pose:
     """The frames from `start` to `stop`. If nobody is in any of them, the nearest frame with somebody is held."""
     part = pose[start:stop]
     if part.found(SHOULDERS).any():
@@ -57,19 +59,19 @@ def _frames_with_person(pose: Reel, start: int, stop: int) -> Pose:
 
 
 def _prepare_window(part: Pose, style: Style, side: int, retarget: bool) -> Pose:
-    part = whole(in_square(part, side))
+    part = fill_gaps_in_pixels(fit_in_square(part, side))
     if not retarget:
         return part
-    part = settled(resampled(part.normalised()))
+    part = rest_lowered_arms(resample_pose(part.normalised()))
     return style.fit(part, side)
 
 # %% ../../nbs/api/07_video/12_renderer.ipynb #b7ef85aa
 def prepare_pose(
-    pose: Reel, style: Style, side: int, retarget: bool = True, window: int = WINDOW_FRAMES
+    pose: PoseSource, style: Style, side: int, retarget: bool = True, window: int = WINDOW_FRAMES
 ) -> Iterator[Pose]:
     """The pose that the generator is asked to paint: in pixels and without gaps, about `window` frames at a time."""
     fps = FPS if retarget else pose.fps
-    frames = frames_at(pose, fps)
+    frames = resampled_length(pose, fps)
     overlap = window // WINDOW_TO_OVERLAP
     fading = np.empty((0, JOINTS, 3))  # the end of the previous window
     for start in range(0, max(1, frames - overlap), window):
@@ -77,7 +79,7 @@ def prepare_pose(
         source_start = int(start * pose.fps / fps)
         source_stop = math.ceil((start + length) * pose.fps / fps) + 1
         part = _prepare_window(_frames_with_person(pose, source_start, source_stop), style, side, retarget)
-        points = at_times(part.points, np.arange(length))
+        points = sample_at(part.points, np.arange(length))
 
         shared = points[: len(fading)]
         weights = np.linspace(1, 0, len(fading))[:, None, None]
@@ -236,7 +238,7 @@ class Renderer:
         if self.short_cuts:
             use_windows(self.generator)
         if self.quantised:
-            quantise(self.generator)
+            quantise_convolutions(self.generator)
 
     @classmethod
     def load(cls, path: PathLike | None = None, device: str | torch.device | None = None) -> "Renderer":
@@ -292,7 +294,7 @@ class Renderer:
         inputs = generator_inputs(self.config, pose, style, side, self.device, self.dtype)
         style_image = _style_tensor(style, side, self.device)
         mask = screen_mask(style_image)
-        generator = for_one_video(self.generator, pose, inputs) if self.short_cuts else self.generator
+        generator = specialise_for_video(self.generator, pose, inputs) if self.short_cuts else self.generator
 
         @torch.inference_mode()
         def paint_batch(frames: slice) -> np.ndarray:
@@ -304,7 +306,7 @@ class Renderer:
         size = self._batch_size(side)
         batches = (slice(first, first + size) for first in range(0, len(pose), size))
         if self.short_cuts:
-            frames = denoised(chain.from_iterable(in_parallel(paint_batch, batches)))
+            frames = denoise(chain.from_iterable(in_parallel(paint_batch, batches)))
         else:
             frames = chain.from_iterable(map(paint_batch, batches))
         return (_apply_backdrop(frame, style) for frame in frames)

@@ -17,16 +17,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..base.errors import InputError, needs_extra
-from ..metrics.dtw import dtw_path
+from ..metrics.dtw import dtw_path, keep_mask
 from ..metrics.pose import manual_features
 from ..motion.dictionary import Sign
 from ..motion.interpolation import Interpolated
 from ..motion.lexicon import DGS, UNDETERMINED, Lexicon
 from ..motion.producer import join
 from ..motion.searching import search_glosses
-from ..motion.supervision import keep_mask
-from ..motion.timing import WINDOW
-from ..motion.transitions import core_of
+from ..motion.timing import WINDOW_SIGNS
+from ..motion.transitions import trim_edges
 from ..pose.skeleton import HANDS
 from .explorer import Explorer, Figure, ipywidgets, text_box
 from signing_at_scale.widgets.panels import (
@@ -108,7 +107,7 @@ def _draw_dtw(axis: Axes, sequence: Interpolated, other_takes: Sequence[np.ndarr
     for sign, take in zip(sequence.signs, other_takes):
         if take is None:
             without_other_take.append(sign.gloss)
-            take = core_of(sign.points)
+            take = trim_edges(sign.points)
         sentence.append(take)
     source = manual_features(sequence.frames())
     target = manual_features(np.concatenate(sentence))
@@ -160,8 +159,8 @@ class AlignmentExplorer(Explorer):
 
     def picture(self, glosses: str, gap: int) -> Figure:
         signs = [sign for gloss in glosses.split() for sign in self.pipeline.dictionary.resolve(gloss)]
-        if not 0 < len(signs) <= WINDOW:
-            raise InputError(f"Give 1 to {WINDOW} glosses that can be signed.")
+        if not 0 < len(signs) <= WINDOW_SIGNS:
+            raise InputError(f"Give 1 to {WINDOW_SIGNS} glosses that can be signed.")
         figure = Figure((11, 4.2))
         left, right = figure.subplots(1, 2)
         _draw_dtw(left, Interpolated(signs, gap), [self._other_take(sign) for sign in signs])

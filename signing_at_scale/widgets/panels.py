@@ -15,15 +15,16 @@ import torch
 
 from ..base.errors import needs_extra
 from ..motion.interpolation import Interpolated
-from ..motion.producer import Joined
+from ..motion.producer import JoinedSigns
 from ..pose.drawing import FINGER_COLOURS, draw_skeleton
-from ..pose.sequence import Pose, stretched
+from ..pose.sequence import Pose, stretch_to
 from ..pose.skeleton import HAND_PARENTS, WRISTS
 from ..signed import Signed
 from ..video.compositing import Compositor
 from ..video.conditioning import JOINTS_PER_FINGER
-from ..video.generator import from_bytes, to_bytes
-from ..video.hands import CROP, INPUT, HandEstimator, convert, hand_frames, warp
+from ..video.crops import HAND_CROP_SHARE, upright_hand_maps, warp
+from ..video.hands import ESTIMATOR_SIDE, HandEstimator, read_landmark_model
+from ..video.pixels import from_bytes, to_bytes
 
 with needs_extra("notebooks"):
     from matplotlib.axes import Axes
@@ -51,7 +52,7 @@ def draw_strip(axis: Axes, frames: Iterable[np.ndarray], titles: Sequence[str] =
 
 def skeleton_pictures(points: np.ndarray, count: int) -> list[np.ndarray]:
     """`count` evenly spaced pictures of normalised (frames, 178, 3) points."""
-    pose = Pose.certain(stretched(points, count))
+    pose = Pose.certain(stretch_to(points, count))
     return [frame[_AROUND_SIGNER] for frame in draw_skeleton(pose)]
 
 # %% ../../nbs/api/12_widgets/02_panels.ipynb #71b86539
@@ -77,7 +78,7 @@ def label_signs(axis: Axes, sequence: Interpolated) -> None:
     axis.set_xticks(sequence.starts, glosses, rotation=rotation, ha="left", rotation_mode="anchor", fontsize="small")
 
 
-def draw_selection(axis: Axes, joined: Joined) -> None:
+def draw_selection(axis: Axes, joined: JoinedSigns) -> None:
     """The height of the right wrist over the interpolated dictionary sequence, and the frames that were kept."""
     height = -joined.sequence.frames()[:, WRISTS[1], 1]  # y points down
     kept_heights = np.interp(joined.times, np.arange(len(height)), height)
@@ -95,7 +96,7 @@ _HAND_LOSS_TITLES = ("$G(y)$", "hand crop", r"$\hat{k}_H = H(G(y_H))$", "real ke
 
 @cache
 def _estimator() -> HandEstimator:
-    return HandEstimator(*convert())
+    return HandEstimator(*read_landmark_model())
 
 
 def _draw_keypoints(axis: Axes, keypoints: torch.Tensor) -> None:
@@ -114,8 +115,8 @@ def draw_hand_loss(axes: Sequence[Axes], frame: np.ndarray, joints: np.ndarray) 
     """
     side = len(frame)
     real_pixels = torch.tensor(joints)
-    crop_to_frame = hand_frames(real_pixels, side, CROP * side)
-    crop = warp(from_bytes(torch.tensor(frame[None])), crop_to_frame[None, None], INPUT)
+    crop_to_frame = upright_hand_maps(real_pixels, side, HAND_CROP_SHARE * side)
+    crop = warp(from_bytes(torch.tensor(frame[None])), crop_to_frame[None, None], ESTIMATOR_SIDE)
     found = _estimator()(crop)[0]
     rotation = crop_to_frame[:, :2]
     centre = crop_to_frame[:, 2]
@@ -131,4 +132,4 @@ def draw_hand_loss(axes: Sequence[Axes], frame: np.ndarray, joints: np.ndarray) 
     for axis, title in zip(axes, _HAND_LOSS_TITLES):
         axis.set_title(title)
         axis.axis("off")
-    return float((found - real).norm(dim=1).mean() * CROP * side / 2)
+    return float((found - real).norm(dim=1).mean() * HAND_CROP_SHARE * side / 2)
