@@ -20,6 +20,9 @@ RENAMED_WEIGHTS = {
     r"(layers\.\d+)\.norms\.0\.": r"\1.self_attention_norm.",
     r"(layers\.\d+)\.norms\.1\.": r"\1.feed_forward_norm.",
     r"(layers\.\d+)\.norms\.2\.": r"\1.cross_attention_norm.",
+    r"^recipe/judges\.discriminators\.keypoints\.": "recipe/objective.networks.hands keypoint.",
+    r"^recipe/judges\.discriminators\.(\w+) (\d+)\.": r"recipe/objective.networks.\1 adversarial.\2.",
+    r"^recipe/perceptual\.": "recipe/objective.perceptual.",
 }
 
 # %% ../../nbs/api/00_base/16_migration.ipynb #96747c6d
