@@ -176,14 +176,16 @@ class Signed:
             frames = add_captions(frames, self.sentences, len(self.production))
         return frames
 
-    def save(self, path: PathLike, **options: Any) -> None:
+    def save(self, path: PathLike, *arguments: Any, **options: Any) -> None:
         """Write its video or its pose. An MP4 has the sentences as a subtitle track.
 
         Args:
             path: An .mp4, .webm or .gif file for the video, or a .pose, .skels or .pt file for the pose.
-            **options: The keywords of `frames`. The file's metadata marks a video as synthetic, whatever `label` is.
+            *arguments: Those of `frames`.
+            **options: Those of `frames`, such as `style`, `size` and `captions`. The file's metadata marks a video as synthetic, whatever `label` is.
         """
-        inspect.signature(self.frames).bind(**options)  # a misspelled option is an error for a pose file too
+        # Binding them here makes a misspelled option an error for a pose file too.
+        options = inspect.signature(self.frames).bind(*arguments, **options).arguments
         if check_output(path, options.get("background"), options.get("captions", False)) in POSE_SUFFIXES:
             write_pose(self.production, path)
             return

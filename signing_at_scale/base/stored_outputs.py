@@ -6,7 +6,8 @@
 __all__ = ['NOTICE', 'stored_outputs', 'has_mediapipe']
 
 # %% ../../nbs/api/00_base/17_stored_outputs.ipynb #ec434769
-from importlib.util import find_spec
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,7 @@ with needs_extra("notebooks"):
     from IPython import get_ipython
     from IPython.display import display
 
-NOTICE = (
-    "This cell was not run: it needs MediaPipe, which needs Python 3.11 or 3.12. Any output below is the stored one."
-)
+NOTICE = "This cell was not run. It needs MediaPipe, and so Python 3.11 or 3.12 and, on Linux, libGL. Any output below is the stored one."
 
 # %% ../../nbs/api/00_base/17_stored_outputs.ipynb #ec52c48a
 def stored_outputs(source: str, folder: Path) -> list[dict[str, Any]]:
@@ -33,8 +32,9 @@ def stored_outputs(source: str, folder: Path) -> list[dict[str, Any]]:
 
 
 def has_mediapipe() -> bool:
-    """Whether MediaPipe is installed. If not, show the stored output of the running cell, and say why."""
-    if find_spec("mediapipe"):
+    """Whether MediaPipe can be loaded. If not, show the stored output of the running cell, and say why."""
+    with suppress(ImportError):
+        import_module("mediapipe")
         return True
     source = get_ipython().history_manager.input_hist_raw[-1]
     for output in [{"text/plain": NOTICE, "text/markdown": f"*{NOTICE}*"}, *stored_outputs(source, Path.cwd())]:

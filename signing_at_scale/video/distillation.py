@@ -27,6 +27,7 @@ from ..base.devices import fast_precision
 from ..base.errors import InputError
 from ..base.files import PathLike
 from ..base.progress import progress
+from ..nn.optimizers import Muon
 from ..nn.recipe import Batch, Recipe, Update
 from ..nn.runs import sketch
 from ..nn.schedule import Schedule
@@ -229,7 +230,7 @@ class Distillation(Recipe):
         weights = {name: weight for name, weight in self.model.named_parameters() if name.startswith(DISTILLED)}
         kernels = [weight for name, weight in weights.items() if "parametrizations" in name]
         others = [weight for name, weight in weights.items() if "parametrizations" not in name]
-        muon = torch.optim.Muon(kernels, KERNEL_RATE, weight_decay=0.02, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+        muon = Muon(kernels, KERNEL_RATE, weight_decay=0.02, momentum=0.9, adjust_lr_fn="match_rms_adamw")
         return {"kernels": muon, "others": torch.optim.Adam(others, OTHER_RATE, betas=(0.9, 0.99))}
 
     def step(self, batch: Batch, update: Update, used: float) -> dict[str, Tensor]:
