@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['EMBEDDING_STD', 'EMBEDDING_SCALE', 'POSITION_SCALE', 'COUNTER_FRAMES', 'SKELETON_WIDTH', 'COUNTERS', 'COUNTER_SCALES',
            'SINUSOID_WIDTH', 'COUNTER_WIDTH', 'FSNetConfig', 'GlossEmbedding', 'GlossEncoder', 'frame_counters',
-           'represent', 'frame_inputs', 'collate', 'FrameSelectionNetwork', 'alignment_matrix', 'selection_loss',
+           'frame_inputs', 'collate', 'represent', 'FrameSelectionNetwork', 'alignment_matrix', 'selection_loss',
            'FSNet']
 
 # %% ../../nbs/chapters/05_fsnet.ipynb #3c54dcc9
@@ -89,19 +89,38 @@ class GlossEncoder(TransformerStack):
         states = dropout(z + positions * POSITION_SCALE, self.size.dropout, self.training)
         return self(states, padding_mask)
 
-# %% ../../nbs/chapters/05_fsnet.ipynb #d355ad2e
+# %% ../../nbs/chapters/05_fsnet.ipynb #cb3e7375
 COUNTER_FRAMES = 50  # the counter in frames reaches 1 after two seconds
 
 
 def frame_counters(sequence: Interpolated) -> np.ndarray:
     """(Q, 3): how far each frame is into its sign, as a share and in frames, and how far into the whole sequence."""
-    _, p, length = sequence.places
+    _, p, length = sequence.places  # each frame is number p of a sign or transition of this length
     share_of_sign = (p + 0.5) / length
     frames_into_sign = p / COUNTER_FRAMES
     share_of_sequence = np.linspace(0, 1, len(p))
     return np.stack([share_of_sign, frames_into_sign, share_of_sequence], axis=1)
 
-# %% ../../nbs/chapters/05_fsnet.ipynb #78dd7dbf
+# %% ../../nbs/chapters/05_fsnet.ipynb #15357aae
+def frame_inputs(sequence: Interpolated, tokens: Tensor) -> dict[str, Tensor]:
+    """The network's inputs for one sequence, whose glosses have the (W,) `tokens`. All others have Q rows."""
+    is_transition, _, _ = sequence.places
+    skeleton = torch.from_numpy(sequence.frames(MANUAL)[..., :2]).flatten(1)
+    return {
+        "tokens": tokens,
+        "owners": torch.from_numpy(sequence.owners),  # the number w of each frame's sign
+        "is_transition": torch.from_numpy(is_transition),
+        "skeleton": skeleton.float(),  # (Q, 100)
+        "counters": torch.from_numpy(frame_counters(sequence)).float(),  # (Q, 3)
+        "padding_mask": torch.ones(len(skeleton), dtype=torch.bool),
+    }
+
+
+def collate(examples: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
+    """Examples as one batch. They are padded with zeros, which is `PAD` for tokens and False for masks."""
+    return {name: pad_sequence([example[name] for example in examples], batch_first=True) for name in examples[0]}
+
+# %% ../../nbs/chapters/05_fsnet.ipynb #9f4f4003
 SKELETON_WIDTH = 2 * MANUAL.stop  # the x and y of the 50 joints of the body and the hands
 COUNTERS = 3
 COUNTER_SCALES = (3, 12)  # each counter is encoded coarsely and finely
@@ -112,7 +131,7 @@ COUNTER_WIDTH = COUNTERS * len(COUNTER_SCALES) * SINUSOID_WIDTH
 def represent(batch: dict[str, Tensor], embedding: GlossEmbedding, config: FSNetConfig) -> Tensor:
     """R of equation 4: (batch, Q, skeleton width + gloss width + counter width)."""
     s = batch["skeleton"]
-    frame_tokens = batch["tokens"].gather(1, batch["owners"])
+    frame_tokens = batch["tokens"].gather(1, batch["owners"])  # (batch, Q): the token of each frame's sign
     G = embedding(frame_tokens.masked_fill(batch["is_transition"], TRANSITION))
     scales = torch.tensor(COUNTER_SCALES, device=s.device)
     C = sinusoids(batch["counters"][..., None] * scales, SINUSOID_WIDTH).flatten(2)
@@ -122,26 +141,7 @@ def represent(batch: dict[str, Tensor], embedding: GlossEmbedding, config: FSNet
         C = torch.zeros_like(C)
     return torch.cat([s, G, C], dim=-1)
 
-# %% ../../nbs/chapters/05_fsnet.ipynb #f2242312
-def frame_inputs(sequence: Interpolated, tokens: Tensor) -> dict[str, Tensor]:
-    """The network's inputs for one sequence, whose glosses have the (W,) `tokens`. All others have Q rows."""
-    is_transition, _, _ = sequence.places
-    skeleton = torch.from_numpy(sequence.frames(MANUAL)[..., :2]).flatten(1)
-    return {
-        "tokens": tokens,
-        "owners": torch.from_numpy(sequence.owners),  # the number w of each frame's sign
-        "is_transition": torch.from_numpy(is_transition),
-        "skeleton": skeleton.float(),
-        "counters": torch.from_numpy(frame_counters(sequence)).float(),
-        "padding_mask": torch.ones(len(skeleton), dtype=torch.bool),
-    }
-
-
-def collate(examples: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
-    """Examples as one batch. They are padded with zeros, which is `PAD` for tokens and False for masks."""
-    return {name: pad_sequence([example[name] for example in examples], batch_first=True) for name in examples[0]}
-
-# %% ../../nbs/chapters/05_fsnet.ipynb #e92099b0
+# %% ../../nbs/chapters/05_fsnet.ipynb #8b1da781
 class FrameSelectionNetwork(nn.Module):
     """The paper's network, for a vocabulary of `glosses`."""
 
@@ -169,14 +169,14 @@ class FrameSelectionNetwork(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> Tensor:
         """Equation 5, as (batch, Q) scores. The sigmoid of a score is the probability of keeping its frame."""
         gloss_mask = batch["tokens"] != PAD
-        R = represent(batch, self.embedding, self.config)
-        h = self.gloss_encoder.encode(self.embedding(batch["tokens"]), gloss_mask)
+        R = represent(batch, self.embedding, self.config)  # (batch, Q, 212)
+        h = self.gloss_encoder.encode(self.embedding(batch["tokens"]), gloss_mask)  # (batch, W, 64)
         memory = h if self.config.cross_attention else None
-        states = self.frame_encoder(self.project(R), batch["padding_mask"], memory, gloss_mask)
+        states = self.frame_encoder(self.project(R), batch["padding_mask"], memory, gloss_mask)  # (batch, Q, 64)
         return self.keep(states).squeeze(-1).float()
 
     def tokens(self, glosses: Sequence[str]) -> Tensor:
-        """(W,) tokens. All glosses outside the vocabulary share one."""
+        """(W,) tokens. `fold` evens out the spelling, and all glosses outside the vocabulary share one token."""
         return torch.tensor([self.index.get(fold(gloss), UNKNOWN) for gloss in glosses])
 
     def inputs(self, sequence: Interpolated) -> dict[str, Tensor]:
