@@ -79,7 +79,7 @@ def hand_keypoints(hands: Tensor, joints: Tensor | None = None, estimator: nn.Mo
         estimator = load_hand_estimator(hands.device)
     return estimator(crops)
 
-# %% ../../nbs/chapters/07_hand_keypoint_loss.ipynb #0807c08d
+# %% ../../nbs/chapters/07_hand_keypoint_loss.ipynb #6032131c
 def hand_keypoint_loss(
     generated: Tensor,
     real: Tensor,
@@ -101,7 +101,7 @@ def hand_keypoint_loss(
             loss is only the mean distance between the generated and the real keypoints.
         joints: For frames, the (batch, hands, 21, 2) joints of the hands, in pixels.
         found: For each hand, 1 if it counts and 0 if not.
-        distance_weight: How much of that distance to add to the discriminator's loss. The paper adds none.
+        distance_weight: How much of that distance to add to the adversarial loss. The paper adds none.
         least_squares: Whether to use least squares in place of the log loss.
         estimator: H, from (hands, 3, 224, 224) crops to keypoints. By default MediaPipe's, which needs that package.
 
