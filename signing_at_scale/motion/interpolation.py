@@ -70,7 +70,7 @@ def interpolate(signs: Sequence[Pose], gap: int = DEFAULT_GAP) -> Pose:
     stack = [normalise_points(sign) for sign in signs]
     return Pose.certain(interpolate_stack(stack, gap))
 
-# %% ../../nbs/chapters/03_dictionary.ipynb #18b7189e
+# %% ../../nbs/chapters/03_dictionary.ipynb #bdb355a7
 class FramePlaces(NamedTuple):
     """Where each of the Q frames lies within its segment, which is one sign or one transition."""
 
@@ -88,7 +88,7 @@ class Interpolated:
         gap: The number of frames between two signs.
 
     Example:
-        >>> signs = [Sign(gloss, np.zeros((3, 178, 3)), "toy", "und") for gloss in ("A", "B")]
+        >>> signs = [Sign(gloss, np.zeros((3, 178, 3)), "toy", language="gsg") for gloss in ("A", "B")]
         >>> Interpolated(signs, gap=2).owners.tolist()
         [0, 0, 0, 0, 1, 1, 1, 1]
     """
