@@ -16,7 +16,7 @@ from ..nn.dropout import dropout
 from ..nn.transformer import TransformerConfig, sinusoids
 from ..pose.features import FEATURES
 
-# %% ../../nbs/chapters/08_metrics.ipynb #c4f3dc2d
+# %% ../../nbs/chapters/08_metrics.ipynb #95159d40
 STRIDE = 4  # frames for each position of the encoder
 
 
@@ -36,10 +36,11 @@ class PoseEmbedding(nn.Module):
     def forward(self, features: Tensor, padding_mask: Tensor) -> Tensor:
         mean, deviation = self.moments
         standardised = (features - mean) / deviation
-        patches = standardised.view(len(features), -1, STRIDE * FEATURES)
-        states = functional.relu(self.norm(self.patches(patches)))
+        patches = standardised.view(len(features), -1, STRIDE * FEATURES)  # (batch, positions, 4 * 96)
+        states = functional.relu(self.norm(self.patches(patches)))  # (batch, positions, hidden)
         states = states * padding_mask[..., None]  # or padding would leak into its neighbour
-        states = functional.pad(states, (0, 0, 1, 1))
+        states = functional.pad(states, (0, 0, 1, 1))  # a position of zeros at each end
+        # The previous, the present and the next position, side by side: (batch, positions, 3 * hidden).
         with_neighbours = torch.cat([states[:, :-2], states[:, 1:-1], states[:, 2:]], dim=-1)
         return self.last_norm(self.neighbours(with_neighbours))
 
@@ -79,9 +80,9 @@ def translation_loss(logits: Tensor, words: Tensor) -> Tensor:
     """The smoothed cross-entropy of (tokens, vocabulary) `logits` against the (tokens,) right `words`."""
     return smoothed_loss(logits.log_softmax(-1), words, LABEL_SMOOTHING)
 
-# %% ../../nbs/chapters/08_metrics.ipynb #b7a0564b
+# %% ../../nbs/chapters/08_metrics.ipynb #b78332bd
 def recognition_loss(log_p: Tensor, padding_mask: Tensor, glosses: Tensor) -> Tensor:
-    """The CTC loss for each gloss. `log_p` is from `recognise`, and each row of padded `glosses` closes with `END`."""
+    """The mean CTC loss of a gloss. `log_p` is from `recognise`, and each row of padded `glosses` closes with `END`."""
     position_counts = padding_mask.sum(dim=1)
     gloss_counts = (glosses != PAD).sum(dim=1) - 1  # END is no sign
     total = functional.ctc_loss(

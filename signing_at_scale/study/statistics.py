@@ -33,7 +33,7 @@ def exact_share(share: float, count: float) -> Estimate:
     high = stats.beta.ppf(UPPER_QUANTILE, hits + 1, count - hits) if share < 1 else 1
     return Estimate(100 * share, 100 * float(low), 100 * float(high))
 
-# %% ../../nbs/chapters/09_user_studies.ipynb #ea1332a9
+# %% ../../nbs/chapters/09_user_studies.ipynb #704e5d9e
 NO_SPREAD = 1e-12  # anything smaller is rounding error
 
 
@@ -48,8 +48,8 @@ def clustered_share(hits: np.ndarray, answers: np.ndarray) -> Estimate:
         >>> f"{clustered_share(np.full(10, 3), np.full(10, 3)):.0f}"
         '100 [69, 100]'
     """
-    people = len(answers)
-    total = answers.sum()
+    people = len(answers)  # N
+    total = answers.sum()  # M
     share = hits.sum() / total
     variance = np.square(hits - share * answers).sum() / total**2 * people / max(1, people - 1)
     if variance < NO_SPREAD:
