@@ -1,6 +1,5 @@
 """The chapters, the library's documentation, and the pages that the site makes of them."""
 
-import inspect
 import pkgutil
 import re
 from importlib import import_module
@@ -49,7 +48,7 @@ def test_a_chapter_exports_a_module_and_is_stored_with_its_pictures(path):
 def test_no_prose_is_lost_on_the_way_to_the_site():
     for path in NOTEBOOKS.glob("**/[!.]*.ipynb"):
         assert words(prose(nbformat.read(path, 4))) <= words(prose(notebook_page(path))), path
-    assert "signer has checked" in prose(notebook_page(NOTEBOOKS / "index.ipynb"))
+    assert "no substitute for an interpreter" in prose(notebook_page(NOTEBOOKS / "index.ipynb"))
 
 
 def test_an_equation_keeps_its_number_on_the_site():
@@ -68,6 +67,6 @@ def test_public_names_have_an_example_and_a_place_in_the_reference(package):
     page = reference_page(package.__name__)
     for name in package.__all__:
         exported = getattr(package, name)
-        assert inspect.isclass(exported) or inspect.isfunction(exported), name
+        assert callable(exported), f"{name} is hidden by a module of that name"
         assert ">>>" in exported.__doc__, name
         assert f"## {name}\n" in page

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -49,13 +50,13 @@ def _members(name: str, owner: type) -> Iterator[str]:
         is_public = not member_name.startswith("_") or member_name == "__call__"
         if not is_public or not member.__doc__:
             continue
-        if inspect.isroutine(getattr(owner, member_name)):
-            yield f"### {name}.`{member_name}` {{.unlisted}}"
+        if isinstance(member, (property, cached_property)):
+            yield f"### `{name}.{member_name}`"
+            yield from _described(member)
+        elif inspect.isroutine(member):
+            yield f"### `{name}.{member_name}`"
             yield _signature(member_name, getattr(owner, member_name))
             yield from _described(getattr(owner, member_name))
-        elif isinstance(member, property) or hasattr(member, "func"):
-            yield f"### {name}.`{member_name}` {{.unlisted}}"
-            yield from _described(member)
 
 
 def _entry(name: str, thing: Any) -> Iterator[str]:

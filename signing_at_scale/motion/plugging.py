@@ -14,7 +14,7 @@ import numpy as np
 
 from ..base.errors import InputError
 from .dictionary import Sign
-from .interpolation import Interpolated, normalise_points
+from .interpolation import Interpolated, standard_points
 from ..pose.sequence import Pose
 
 # %% ../../nbs/api/06_motion/38_plugging.ipynb #5ace7228
@@ -72,5 +72,5 @@ def run_producer(producer: Producer, signs: Sequence[Sign]) -> tuple[Interpolate
     else:
         _check_starts(starts, len(signs), len(pose))
         start_shares = np.array(starts) / len(pose)
-    pieces = _cut_into_signs(normalise_points(pose), start_shares, signs)
+    pieces = _cut_into_signs(standard_points(pose), start_shares, signs)
     return Interpolated(pieces, gap=0), starts is None

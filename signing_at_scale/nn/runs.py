@@ -11,7 +11,7 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import Field, asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -49,17 +49,18 @@ def _same_sketch(values: list[float], stored: list[float]) -> bool:
     return len(values) == len(stored) and np.allclose(values, stored, rtol=0, atol=SKETCH_TOLERANCE, equal_nan=True)
 
 
+def _same_field(value: Any, field: Field, stored: dict[str, Any]) -> bool:
+    if field.name not in stored:
+        return value == field.default
+    return same_setting(value, stored[field.name])
+
+
 def same_setting(value: Any, stored: Any) -> bool:
     """Whether a setting equals a stored one. A field that was not stored counts as having its default."""
     if not isinstance(stored, dict):
         return as_json(value) == stored
     if is_dataclass(value):
-        return all(
-            same_setting(getattr(value, field.name), stored[field.name])
-            if field.name in stored
-            else getattr(value, field.name) == field.default
-            for field in fields(value)
-        )
+        return all(_same_field(getattr(value, field.name), field, stored) for field in fields(value))
     if not isinstance(value, dict) or value.keys() != stored.keys():
         return False
     if "sketch" in value:

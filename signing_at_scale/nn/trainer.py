@@ -40,15 +40,17 @@ def weights_of(optimizers: Iterable[torch.optim.Optimizer]) -> list[Tensor]:
 
 def _settings(recipe: Recipe, optimizers: dict[str, torch.optim.Optimizer]) -> dict[str, Any]:
     """The recipe's own settings, and those that can be read off any recipe."""
+    shapes = [tuple(weight.shape) for weight in recipe.parameters()]
+    rates = [
+        (type(optimizer).__name__, float(group["lr"]), group.get("weight_decay"))
+        for optimizer in optimizers.values()
+        for group in optimizer.param_groups
+    ]
     return recipe.settings | {
         "recipe": recipe.settings.get("recipe", type(recipe).__name__),
         "list of settings": sorted(recipe.settings),
-        "network": checksum([tuple(weight.shape) for weight in recipe.parameters()]),
-        "optimiser": [
-            (type(optimizer).__name__, float(group["lr"]), group.get("weight_decay"))
-            for optimizer in optimizers.values()
-            for group in optimizer.param_groups
-        ],
+        "network": checksum(shapes),
+        "optimiser": rates,
     }
 
 # %% ../../nbs/api/03_nn/12_trainer.ipynb #11fcea07
