@@ -9,7 +9,7 @@ from pathlib import Path
 
 import nbformat
 from links import broken_links
-from pages import notebook_page, result_page
+from pages import contents_page, notebook_page, result_page
 from reference import PACKAGE, reference_page
 
 from signing_at_scale import Pipeline
@@ -38,6 +38,16 @@ def stage_reference() -> None:
         (STAGED / "reference" / f"{package}.md").write_text(reference_page(package), "utf-8")
 
 
+def stage_contents() -> None:
+    """A page of contents for each folder of notebooks. The sidebar would be too long with all of them."""
+    api = STAGED / "nbs" / "api"
+    titles = {folder: folder.name.partition("_")[2] for folder in api.iterdir() if folder.is_dir()}
+    titles[api] = "The pipeline, and reproduce"
+    titles[STAGED / "nbs" / "paper"] = "Result notebooks"
+    for folder, title in titles.items():
+        (folder / "contents.md").write_text(contents_page(title, folder), "utf-8")
+
+
 def stage_pages() -> None:
     """Lay the pages out as the repository does, so that every relative link holds in both."""
     shutil.rmtree(STAGED, ignore_errors=True)
@@ -49,33 +59,29 @@ def stage_pages() -> None:
         table.write_text(result_page(table), "utf-8")
     for notebook in (STAGED / "nbs").rglob("*.ipynb"):
         nbformat.write(notebook_page(notebook), notebook)
+    stage_contents()
     stage_front_page()
     stage_reference()
 
 
-def section(title: str, folder: str) -> dict[str, object]:
-    """A folder of pages for the sidebar, with a section for each folder of notebooks in it."""
-    contents: list[object] = []
-    for path in sorted((STAGED / folder).iterdir(), key=lambda path: path.stem):
-        if path.suffix in (".ipynb", ".md"):
-            contents.append(f"{folder}/{path.name}")
-        elif any(path.glob("*.ipynb")):
-            contents.append(section(path.name.partition("_")[2], f"{folder}/{path.name}"))
-    return {"section": title, "contents": contents}
+def section(title: str, pattern: str) -> dict[str, object]:
+    """A section of the sidebar, with the pages whose paths match `pattern`."""
+    paths = sorted(STAGED.glob(pattern), key=lambda path: path.with_suffix(""))
+    return {"section": title, "contents": [path.relative_to(STAGED).as_posix() for path in paths]}
 
 
 def quarto_settings() -> dict[str, object]:
     sidebar = [
-        section("The book", "nbs/chapters"),
+        section("The book", "nbs/chapters/*.ipynb"),
         {"text": "The tour", "href": "nbs/index.ipynb"},
         {"text": "Findings", "href": "figures/findings.md"},
         {"section": "Manual", "contents": [f"docs/{page}.md" for page in MANUAL]},
-        section("API reference", "reference"),
-        section("Supporting notebooks", "nbs/api"),
-        section("Result notebooks", "nbs/paper"),
+        section("API reference", "reference/*.md"),
+        section("Supporting notebooks", "nbs/api/**/contents.md"),
+        {"text": "Result notebooks", "href": "nbs/paper/contents.md"},
     ]
     return {
-        "project": {"type": "website", "output-dir": SITE.name},
+        "project": {"type": "website", "output-dir": SITE.name, "resources": ["demo.mp4"]},
         "website": {"title": "Signing at Scale", "sidebar": {"collapse-level": 1, "contents": sidebar}},
         "format": {
             "html": {

@@ -52,3 +52,12 @@ def result_page(table: Path) -> str:
     picture = picture_of(table.stem, table.parent)
     formats = ", ".join(f"[{ending}]({table.stem}.{ending})" for ending in ("csv", "tex", "json"))
     return f"# {title}\n\n{table.read_text('utf-8')}\n![]({picture.name})\n\n{formats}\n"
+
+
+def contents_page(title: str, folder: Path) -> str:
+    """A list of a folder's notebooks, each with its title and its summary."""
+    lines = [f"# {title}", ""]
+    for path in sorted(folder.glob("*.ipynb")):
+        heading, summary = nbformat.read(path, as_version=4).cells[0].source.split("\n\n")[:2]
+        lines.append(f"- [**{heading.removeprefix('# ')}**]({path.name}): {summary.removeprefix('> ')}")
+    return "\n".join(lines) + "\n"
