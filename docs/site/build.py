@@ -88,6 +88,7 @@ def quarto_settings() -> dict[str, object]:
                 "theme": "cosmo",
                 "css": "docs/site/style.css",
                 "toc": True,
+                "toc-expand": 2,
                 "html-math-method": "mathml",
                 "code-overflow": "wrap",
                 "grid": {"body-width": "1000px"},

@@ -38,7 +38,10 @@ def _signature(name: str, function: Any) -> str:
 def _described(thing: Any) -> Iterator[str]:
     docstring = parse(inspect.getdoc(thing) or "", DocstringStyle.GOOGLE)
     yield docstring.description or ""
-    yield "\n".join(f"- `{item.arg_name}`: {' '.join(str(item.description).split())}" for item in docstring.params)
+    for kind, title in {"param": "Arguments", "attribute": "Attributes"}.items():
+        if items := [item for item in docstring.params if item.args[0] == kind]:
+            yield f"**{title}:**"
+            yield "\n".join(f"- `{item.arg_name}`: {' '.join(str(item.description).split())}" for item in items)
     if docstring.returns:
         yield f"**Returns:** {docstring.returns.description}"
     for example in docstring.examples:
