@@ -3030,6 +3030,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                         'signing_at_scale/pose/cleaning.py'),
                                                 'signing_at_scale.pose.cleaning.interpolate_gaps': ( 'api/01_pose/cleaning.html#interpolate_gaps',
                                                                                                      'signing_at_scale/pose/cleaning.py'),
+                                                'signing_at_scale.pose.cleaning.is_pose': ( 'api/01_pose/cleaning.html#is_pose',
+                                                                                            'signing_at_scale/pose/cleaning.py'),
                                                 'signing_at_scale.pose.cleaning.resample_pose': ( 'api/01_pose/cleaning.html#resample_pose',
                                                                                                   'signing_at_scale/pose/cleaning.py'),
                                                 'signing_at_scale.pose.cleaning.resampled_length': ( 'api/01_pose/cleaning.html#resampled_length',

@@ -43,6 +43,10 @@ class Stages:
         translator = self.translator
         if not (_is_file(translator) or callable(translator) or _has_methods(translator, "translate")):
             raise InputError(f"A translator must be a model, its file or a function, not {translator!r:.80}.")
+        if not (_is_file(self.fsnet) or _has_methods(self.fsnet, "coarticulate")):
+            raise InputError(f"`fsnet` must be an FSNet or its file, not a {type(self.fsnet).__name__}.")
+        if _has_methods(self.producer, "coarticulate"):
+            raise InputError("An FSNet needs the glosses as well as the signs. Give it as `fsnet`, not as `producer`.")
         if self.producer is not None and not callable(self.producer):
             raise InputError(
                 f"A producer must be a function from a list of poses to one pose, not {self.producer!r:.80}."

@@ -1,7 +1,6 @@
 """Back translation and the baselines, through the command line, on a tiny invented corpus."""
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +8,8 @@ import torch
 
 from signing_at_scale.base.errors import InputError
 from signing_at_scale.baselines.pose import train_pose_baseline
-from signing_at_scale.baselines.regression import RegressionConfig
 from signing_at_scale.cli.main import main
 from signing_at_scale.data.corpus import Sentence
-from signing_at_scale.evaluation.backtraining import BackConfig
-from signing_at_scale.nn.transformer import TransformerConfig
 from signing_at_scale.pose.clips import write_clips
 from signing_at_scale.pose.layouts import SLRTP, to_layout
 from signing_at_scale.pose.sequence import Pose
@@ -23,16 +19,6 @@ SENTENCES = {
     for day in ("MONTAG", "FREITAG")
     for kind in ("REGEN", "SONNE")
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def small_models():
-    """The commands have no option for a model's size, and four sentences need little."""
-    small = {"size": TransformerConfig(layers=1, heads=2, width=48, hidden=64, dropout=0), "learning_rate": 0.01}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("signing_at_scale.evaluation.backtraining.BackConfig", partial(BackConfig, **small))
-        patch.setattr("signing_at_scale.baselines.pose.RegressionConfig", partial(RegressionConfig, **small))
-        yield
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,13 @@
 
 import json
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 import av
+import nbformat
 import numpy as np
 import pytest
 
@@ -143,3 +146,31 @@ def test_pose_scores_ignore_scale_and_refuse_arrays(pipeline, sign):
     assert pose_scores(sign, sign)["DTW error"] == 0 and 0.1 < pose_scores(other, sign)["DTW error"] < 1
     with pytest.raises(InputError, match="needs a Pose"):
         pose_scores(other.points, sign.points)
+
+
+def run_exported_cells(notebook, monkeypatch):
+    """The classes of a notebook as a reader has them: not those of the package."""
+    module = ModuleType("reader")
+    monkeypatch.setitem(sys.modules, "reader", module)
+    for cell in nbformat.read(Path(__file__).parents[1] / "nbs" / notebook, 4).cells:
+        if cell.source.startswith("#| export"):
+            exec(cell.source, vars(module))
+    return module
+
+
+def test_the_classes_of_a_running_chapter_plug_in(pipeline, monkeypatch):
+    ours = pipeline.sign_glosses("SONNTAG SCHNEE").pose
+    fsnet = run_exported_cells("chapters/05_fsnet.ipynb", monkeypatch).FSNet.load()
+    assert np.array_equal(Pipeline.load(fsnet=fsnet).sign_glosses("SONNTAG SCHNEE").pose.points, ours.points)
+
+    ReadersPose = run_exported_cells("chapters/01_poses.ipynb", monkeypatch).Pose
+    assert pose_scores(ReadersPose.certain(ours.points), ours)["DTW error"] == 0
+    plugged = Pipeline.load(producer=lambda signs: ReadersPose.certain(interpolate(signs).points))
+    assert len(plugged.sign_glosses("SONNTAG SCHNEE").pose) > len(ours)
+
+
+def test_a_model_in_the_wrong_place_is_named():
+    with pytest.raises(InputError, match="Give it as `fsnet`"):
+        Pipeline.load(producer=FSNet.load())
+    with pytest.raises(InputError, match="must be an FSNet or its file, not a function"):
+        Pipeline.load(fsnet=interpolate)

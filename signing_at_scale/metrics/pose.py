@@ -6,7 +6,7 @@
 __all__ = ['JERK_ORDER', 'FEWEST_FRAMES', 'manual_features', 'dtw_error', 'pose_statistics', 'score_clips', 'comparable_points',
            'pose_scores']
 
-# %% ../../nbs/api/04_metrics/04_pose.ipynb #94f05f1c
+# %% ../../nbs/api/04_metrics/04_pose.ipynb #567cb0ca
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from ..base.errors import InputError
 from .bootstrap import Estimate, bootstrap, ratio
 from .dtw import dtw_path
-from ..pose.cleaning import standardise_pose
+from ..pose.cleaning import is_pose, standardise_pose
 from ..pose.sequence import Pose, stretch_to
 from ..pose.skeleton import HANDS, MANUAL
 
@@ -61,13 +61,13 @@ def score_clips(clips: Sequence[Sequence[tuple[np.ndarray, np.ndarray]]]) -> dic
         scores[name] = bootstrap(np.array(clip_sums), ratio)
     return scores
 
-# %% ../../nbs/api/04_metrics/04_pose.ipynb #b3aa3b5e
+# %% ../../nbs/api/04_metrics/04_pose.ipynb #4b21450e
 FEWEST_FRAMES = JERK_ORDER + 1
 
 
 def comparable_points(pose: Pose) -> np.ndarray:
     """The points of any pose, in the form that the functions on arrays take."""
-    if not isinstance(pose, Pose):
+    if not is_pose(pose):
         raise InputError(f"A score needs a Pose, such as `read_pose` returns, not {type(pose).__name__}.")
     points = standardise_pose(pose).points
     if len(points) < FEWEST_FRAMES:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Producer', 'run_producer']
 
-# %% ../../nbs/api/06_motion/38_plugging.ipynb #48c58a15
+# %% ../../nbs/api/06_motion/38_plugging.ipynb #a3f0c3bb
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -15,9 +15,10 @@ import numpy as np
 from ..base.errors import InputError
 from .dictionary import Sign
 from .interpolation import Interpolated, standard_points
+from ..pose.cleaning import is_pose
 from ..pose.sequence import Pose
 
-# %% ../../nbs/api/06_motion/38_plugging.ipynb #5ace7228
+# %% ../../nbs/api/06_motion/38_plugging.ipynb #88f0bde4
 class Producer(Protocol):
     """A function that joins the signs of one sentence.
 
@@ -37,8 +38,8 @@ class Producer(Protocol):
     def __call__(self, signs: list[Pose], /) -> Pose | tuple[Pose, Sequence[int]]: ...
 
 
-def _check_pose(pose: object, signs: int) -> None:
-    if not isinstance(pose, Pose):
+def _check_pose(pose: Pose, signs: int) -> None:
+    if not is_pose(pose):
         raise InputError(f"A producer must return a Pose, or a Pose and its signs' starts, not {type(pose).__name__}.")
     if len(pose) < signs:
         raise InputError(f"The producer returned {len(pose)} frame(s) for {signs} sign(s). Each needs one or more.")

@@ -7,7 +7,7 @@ __all__ = ['WINDOW_SIGNS', 'CONTEXT_SIGNS', 'MIN_SIGN_FRAMES', 'USUAL_KEPT_FRAME
            'MIN_SHARE_IF_UNKNOWN', 'MIN_SPEED', 'MAX_SPEED', 'FrameScorer', 'keep_probabilities', 'prior_durations',
            'sign_durations', 'select_frames', 'check_speed', 'signs_from_poses']
 
-# %% ../../nbs/api/06_motion/18_timing.ipynb #bda58b4b
+# %% ../../nbs/api/06_motion/18_timing.ipynb #89fcc73b
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, Protocol
@@ -24,7 +24,7 @@ from .lexicon import UNDETERMINED
 from .movement import movement_batch, movement_features
 from .selection import Selection, sample_times, select_with_transitions
 from .tokens import UNKNOWN
-from ..pose.cleaning import standardise_pose
+from ..pose.cleaning import is_pose, standardise_pose
 from ..pose.sequence import FPS, Pose
 
 # %% ../../nbs/api/06_motion/18_timing.ipynb #1cf73fc8
@@ -144,7 +144,7 @@ def select_frames(
         return select_with_transitions(sequence, keep, counts, model.config.transitions, speed)
     return Selection(sample_times(keep, sequence.bounds, counts).round(), counts)
 
-# %% ../../nbs/api/06_motion/18_timing.ipynb #519056b0
+# %% ../../nbs/api/06_motion/18_timing.ipynb #0e955f16
 MIN_SPEED = 0.5
 MAX_SPEED = 2.0
 
@@ -156,7 +156,7 @@ def check_speed(speed: float) -> None:
 
 
 def _standard_points(gloss: str, pose: Pose) -> np.ndarray:
-    if not isinstance(pose, Pose):
+    if not is_pose(pose):
         raise InputError(f"The sign for {gloss} must be a Pose, not {type(pose).__name__}.")
     if len(pose) == 0 or not np.isfinite(pose.points).all():
         raise InputError(f"The sign for {gloss} has no frames, or holds NaN or infinity.")

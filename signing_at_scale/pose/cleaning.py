@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['WRIST_DEPTH_SIGMA', 'REST_MARGIN', 'REST_FADE', 'UNSEEN_DROP', 'JITTER_SIGMA', 'interpolate_gaps', 'fill_gaps',
-           'fill_gaps_in_pixels', 'rest_lowered_arms', 'resampled_length', 'resample_pose', 'standardise_pose']
+           'fill_gaps_in_pixels', 'rest_lowered_arms', 'resampled_length', 'resample_pose', 'standardise_pose',
+           'is_pose']
 
-# %% ../../nbs/api/01_pose/04_cleaning.ipynb #6aaae456
-from dataclasses import replace
+# %% ../../nbs/api/01_pose/04_cleaning.ipynb #4e84bf14
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -167,3 +168,8 @@ def standardise_pose(pose: Pose) -> Pose:
     pose = rest_lowered_arms(pose)
     pose = retarget(pose, reference_body())
     return replace(pose, points=gaussian_smooth(pose.points, JITTER_SIGMA))
+
+# %% ../../nbs/api/01_pose/04_cleaning.ipynb #d5be8350
+def is_pose(value: object) -> bool:
+    """Whether `value` has all the fields of a `Pose`."""
+    return all(hasattr(value, field.name) for field in fields(Pose))

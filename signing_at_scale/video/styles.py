@@ -6,7 +6,7 @@
 __all__ = ['DISTILLED', 'LARGEST_HEAD_TURN', 'SMALLEST_ELBOW_DROP', 'ELBOW_SOFTNESS', 'LARGEST_ELBOW_REACH', 'MARGINS_ACROSS',
            'RIGID_PARTS', 'Style', 'SignGAN']
 
-# %% ../../nbs/api/07_video/06_styles.ipynb #0ebf0801
+# %% ../../nbs/api/07_video/06_styles.ipynb #3b7fd7b2
 import base64
 import io
 from dataclasses import asdict, dataclass, replace
@@ -20,6 +20,7 @@ from ..base.files import PathLike, asset
 from ..base.storage import store
 from ..nn.checkpoint import Precision, load_weights, quantise, save_weights
 from ..pose.body import Body, retarget
+from ..pose.cleaning import is_pose
 from ..pose.sequence import Pose
 from ..pose.skeleton import ELBOWS, FACE, HANDS, SHOULDERS, WRISTS
 from .generator import Generator, GeneratorConfig
@@ -98,7 +99,7 @@ def _style_from_json(stored: dict[str, Any]) -> Style:
     body = Body(np.array(stored["body"]["points"], np.float32), stored["body"]["hand_size"])
     return Style(image, body, tuple(stored["neck"]), stored["shoulder_width"])
 
-# %% ../../nbs/api/07_video/06_styles.ipynb #4aa4afad
+# %% ../../nbs/api/07_video/06_styles.ipynb #0784c37b
 @dataclass(frozen=True, eq=False, repr=False)
 class SignGAN:
     """A trained generator with its styles. Call it on a pose to get video frames.
@@ -137,7 +138,7 @@ class SignGAN:
         """
         from signing_at_scale.video.renderer import Renderer  # which is built on this module
 
-        if not isinstance(pose, Pose):
+        if not is_pose(pose):
             raise InputError(f"SignGAN paints a Pose, not a value of the type {type(pose).__name__}.")
         renderer = Renderer(self, device)
         frames, _ = renderer.frames(pose, renderer.style(style), size)
