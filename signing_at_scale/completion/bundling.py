@@ -49,7 +49,7 @@ STUDIO_REPEATS = 4  # the few poses of gebaerdenlernen are the most like SignDic
 
 
 def _clean_pose(pose: Pose) -> Pose:
-    """A pose as `standardised` leaves it, but unsmoothed and still on its own body."""
+    """A pose as `standardise_pose` leaves it, but unsmoothed and still on its own body."""
     pose = fill_gaps(pose.normalised())
     return rest_lowered_arms(resample_pose(pose))
 
