@@ -1031,6 +1031,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                       'signing_at_scale/evaluation/catalogue.py'),
                                                        'signing_at_scale.evaluation.catalogue.ResultNotebook.result_names': ( 'api/10_evaluation/catalogue.html#resultnotebook.result_names',
                                                                                                                               'signing_at_scale/evaluation/catalogue.py'),
+                                                       'signing_at_scale.evaluation.catalogue._as_in_file_names': ( 'api/10_evaluation/catalogue.html#_as_in_file_names',
+                                                                                                                    'signing_at_scale/evaluation/catalogue.py'),
                                                        'signing_at_scale.evaluation.catalogue.find_notebooks': ( 'api/10_evaluation/catalogue.html#find_notebooks',
                                                                                                                  'signing_at_scale/evaluation/catalogue.py')},
             'signing_at_scale.evaluation.comparison': { 'signing_at_scale.evaluation.comparison.Comparison': ( 'api/10_evaluation/comparison.html#comparison',

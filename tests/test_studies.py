@@ -13,6 +13,7 @@ from signing_at_scale.base.tables import read_table
 from signing_at_scale.pose.body import reference_body
 from signing_at_scale.pose.features import features_of
 from signing_at_scale.pose.skeleton import FACE, WRISTS
+from signing_at_scale.study.analysis import reanalyse_published
 from signing_at_scale.study.answers import read_answers
 from signing_at_scale.study.designs import coarticulation, comprehension, recognition
 from signing_at_scale.study.questionnaire import describe_signs, make_study
@@ -155,3 +156,8 @@ def test_two_people_with_one_number_are_refused_though_they_agree(study):
 def test_an_unknown_design_is_refused(pipeline, tmp_path):
     with pytest.raises(InputError, match="no study design 'smoothness'"):
         make_study("smoothness", ["Regen."], Poses(pipeline), tmp_path)
+
+
+def test_one_dissenting_answer_is_not_rounded_away():
+    _, by_person = reanalyse_published({"toy": (95, 5)}, participants=10)
+    assert float(by_person["p"]) == pytest.approx(2 * 11 / 2**10, rel=0.01)  # nine against one

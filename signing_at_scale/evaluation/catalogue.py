@@ -6,6 +6,7 @@
 __all__ = ['PAPER', 'COMMITTED', 'NOTEBOOKS', 'ResultNotebook', 'find_notebooks']
 
 # %% ../../nbs/api/10_evaluation/21_catalogue.ipynb #43df4ed3
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -132,8 +133,16 @@ NOTEBOOKS = (
 )
 
 # %% ../../nbs/api/10_evaluation/21_catalogue.ipynb #3da0d23d
+def _as_in_file_names(prefix: str) -> str:
+    """`table4` is `table04`, and Table 10 shares its notebook with Table 9."""
+    if prefix == "table10":
+        return "table09_10"
+    return re.sub(r"^(table|figure)([1-9])$", r"\g<1>0\2", prefix)
+
+
 def find_notebooks(prefixes: Sequence[str]) -> list[ResultNotebook]:
-    """The notebooks, in order, whose names start with any of `prefixes`, such as `table02` or `figure`. None means all."""
+    """The notebooks, in order, whose names start with any of `prefixes`, such as `table2` or `figure`. None means all."""
+    prefixes = [_as_in_file_names(prefix) for prefix in prefixes]
     names = [notebook.name for notebook in NOTEBOOKS]
     for prefix in prefixes:
         if not any(name.startswith(prefix) for name in names):

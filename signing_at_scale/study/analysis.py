@@ -144,7 +144,9 @@ def _published_cells(counts: np.ndarray, independent_answers: int) -> TableRow:
     cells: TableRow = {"answers": independent_answers}
     for choice, count in zip(CHOICES, counts):
         cells[f"{choice} (%)"] = f"{exact_share(count / counts.sum(), independent_answers):.1f}"
-    ours, other = np.round(counts[:2] * independent_answers / counts.sum()).astype(int)
+    scaled = counts * independent_answers / counts.sum()
+    ours = int(np.floor(scaled[0]))
+    other = int(np.ceil(scaled[1]))
     cells["p"] = f"{stats.binomtest(ours, ours + other).pvalue:.3g}"
     return cells
 
