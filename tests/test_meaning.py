@@ -23,8 +23,8 @@ from signing_at_scale.gloss.analysis import analyse
 from signing_at_scale.gloss.check import Check
 from signing_at_scale.gloss.german import read_sentences
 from signing_at_scale.gloss.units import KnownSigns
-from signing_at_scale.motion.dictionary import signs_of_number
 from signing_at_scale.motion.nonmanuals import brow_height
+from signing_at_scale.motion.numbers import signs_of_number
 from signing_at_scale.motion.producer import HOLD_FRAMES, METHODS
 from signing_at_scale.pose.skeleton import FACE, MANUAL, WRISTS
 

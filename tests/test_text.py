@@ -15,7 +15,7 @@ from signing_at_scale.data.corpus import Sentence
 from signing_at_scale.gloss import translator as translator_module
 from signing_at_scale.gloss.german import MONTHS, WEEKDAYS, split_into_words
 from signing_at_scale.gloss.recipe import PRESETS
-from signing_at_scale.motion.dictionary import signs_of_number
+from signing_at_scale.motion.numbers import signs_of_number
 
 
 def said(text):

@@ -144,7 +144,7 @@ def select_frames(
         return select_with_transitions(sequence, keep, counts, model.config.transitions, speed)
     return Selection(sample_times(keep, sequence.bounds, counts).round(), counts)
 
-# %% ../../nbs/api/06_motion/18_timing.ipynb #0e955f16
+# %% ../../nbs/api/06_motion/18_timing.ipynb #13886d34
 MIN_SPEED = 0.5
 MAX_SPEED = 2.0
 
@@ -155,7 +155,7 @@ def check_speed(speed: float) -> None:
         raise InputError(f"The speed must be from {MIN_SPEED:g} to {MAX_SPEED:g}, not {speed:g}.")
 
 
-def _standard_points(gloss: str, pose: Pose) -> np.ndarray:
+def _checked_sign_points(gloss: str, pose: Pose) -> np.ndarray:
     if not is_pose(pose):
         raise InputError(f"The sign for {gloss} must be a Pose, not {type(pose).__name__}.")
     if len(pose) == 0 or not np.isfinite(pose.points).all():
@@ -172,6 +172,6 @@ def signs_from_poses(glosses: Sequence[str], poses: Sequence[Pose], continuous: 
     if len(glosses) != len(poses):
         raise InputError(f"FS-Net needs one sign for each gloss, and got {len(poses)} for {len(glosses)}.")
     return [
-        Sign(gloss, _standard_points(gloss, pose), "", UNDETERMINED, continuous=gloss in continuous)
+        Sign(gloss, _checked_sign_points(gloss, pose), "", UNDETERMINED, continuous=gloss in continuous)
         for gloss, pose in zip(glosses, poses)
     ]

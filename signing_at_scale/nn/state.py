@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save_state', 'load_state']
 
-# %% ../../nbs/api/03_nn/13_state.ipynb #558c3ebc
+# %% ../../nbs/api/03_nn/13_state.ipynb #d2ce3c97
 from collections import defaultdict
 from dataclasses import asdict
 
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..base.storage import restore, store
+from ..base.storage import arrays_under, restore, store
 from .runs import STATE, as_json
 from .trainer import Trainer, weights_of
 
@@ -34,11 +34,9 @@ def save_state(trainer: Trainer) -> None:
     arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
     store(trainer.folder / STATE, "training state", info, arrays)
 
-# %% ../../nbs/api/03_nn/13_state.ipynb #f286f845
-def _with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, Tensor]:
-    return {
-        name.removeprefix(prefix): torch.from_numpy(array) for name, array in arrays.items() if name.startswith(prefix)
-    }
+# %% ../../nbs/api/03_nn/13_state.ipynb #064029a7
+def _tensors_under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in arrays_under(prefix, arrays).items()}
 
 
 def _load_moments(optimizer: torch.optim.Optimizer, moments: dict[str, Tensor]) -> None:
@@ -56,9 +54,9 @@ def _load_moments(optimizer: torch.optim.Optimizer, moments: dict[str, Tensor]) 
 def load_state(trainer: Trainer) -> None:
     """Bring a new trainer to the state that its folder holds."""
     info, arrays = restore(trainer.folder / STATE, "training state")
-    trainer.recipe.load_state_dict(_with_prefix(arrays, "recipe/"))
-    trainer.averaged.load_state_dict(_with_prefix(arrays, "averaged/"))
+    trainer.recipe.load_state_dict(_tensors_under("recipe/", arrays))
+    trainer.averaged.load_state_dict(_tensors_under("averaged/", arrays))
     for name, optimizer in trainer.optimizers.items():
-        _load_moments(optimizer, _with_prefix(arrays, f"optimizer/{name}/"))
+        _load_moments(optimizer, _tensors_under(f"optimizer/{name}/", arrays))
     trainer.step = info["step"]
     trainer.seconds = info["seconds"]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GPU_MEMORY_SHARE', 'PackedClip', 'Pack', 'decode_frames']
 
-# %% ../../nbs/api/07_video/07_pack.ipynb #007aa2fb
+# %% ../../nbs/api/07_video/07_pack.ipynb #2f6635f4
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -20,13 +20,13 @@ import torch
 from ..base.errors import InputError, needs_extra
 from ..base.files import PathLike
 from ..base.progress import progress
-from ..base.storage import restore, store
+from ..base.storage import arrays_under, restore, store
 from ..nn.checkpoint import dequantise, quantise
 from ..pose.compression import compress_pose, decompress_pose
 from ..pose.sequence import Pose
 from .hands import Graph
 
-# %% ../../nbs/api/07_video/07_pack.ipynb #1df02859
+# %% ../../nbs/api/07_video/07_pack.ipynb #1f1cf8cd
 @dataclass(frozen=True, eq=False)
 class PackedClip:
     """One square clip with its pose.
@@ -45,11 +45,7 @@ class PackedClip:
     recording: str
     held_out: bool
 
-
-def _with_prefix(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-
-# %% ../../nbs/api/07_video/07_pack.ipynb #6cb09150
+# %% ../../nbs/api/07_video/07_pack.ipynb #b51bf0f2
 @dataclass(frozen=True, eq=False)
 class Pack:
     """The clips that SignGAN trains on, and the pretrained networks of its losses. `make_pack` writes one.
@@ -93,8 +89,8 @@ class Pack:
         for number, (fps, style, recording, held_out) in enumerate(info["clips"]):
             pose = decompress_pose(arrays[f"pose/{number}"], fps, (side, side))
             clips.append(PackedClip(arrays[f"video/{number}"], pose, style, recording, held_out))
-        vgg = dequantise(_with_prefix(arrays, "vgg/"))
-        return cls(clips, side, vgg, info["hand_steps"], _with_prefix(arrays, "hand/"))
+        vgg = dequantise(arrays_under("vgg/", arrays))
+        return cls(clips, side, vgg, info["hand_steps"], arrays_under("hand/", arrays))
 
 # %% ../../nbs/api/07_video/07_pack.ipynb #e0cdbe19
 GPU_MEMORY_SHARE = 1 / 3
